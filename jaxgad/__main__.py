@@ -1,0 +1,5 @@
+"""`python -m jaxgad`."""
+
+from jaxgad.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""ARC and ARC_zero: one pretrained model for any graph."""

@@ -1,0 +1,108 @@
+"""ARC_zero: a context of nodes that look normal, found without labels (Eq. 9-11, Algorithm 1).
+
+Nothing here depends on how the nodes are numbered.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Bool, Float, Int
+
+from jaxgad.arc.model import Embeddings
+
+MEDIAN_STEPS, LLOYD_STEPS = 5, 10
+TIE_WEIGHT = 1e-3
+TWIN_COLUMNS, TWIN_TOLERANCE = 8, 1e-3
+
+
+class Round(NamedTuple):
+    scores: Float[Array, " nodes"]
+    in_context: Bool[Array, " nodes"]
+
+
+def squared_distances(
+    points: Float[Array, "nodes width"], centres: Float[Array, "centres width"]
+) -> Float[Array, "nodes centres"]:
+    return jnp.square(points[:, None] - centres).sum(-1)
+
+
+def central_nodes(
+    points: Float[Array, "nodes width"], eligible: Bool[Array, " nodes"], trim: float
+) -> tuple[Float[Array, " width"], Bool[Array, " nodes"]]:
+    """The geometric median, and the eligible nodes less the share `trim` farthest from it."""
+
+    def weiszfeld(weights: Array, _: None) -> tuple[Array, Array]:
+        median = weights @ points / weights.sum()
+        return eligible / (jnp.linalg.norm(points - median, axis=1) + 1e-6), median
+
+    weights, medians = jax.lax.scan(weiszfeld, eligible.astype(points.dtype), length=MEDIAN_STEPS)
+    kept = jnp.ceil(eligible.sum() * (1 - trim)).astype(jnp.int32)
+    return medians[-1], weights >= jnp.sort(weights)[len(weights) - kept]
+
+
+def cluster_start(
+    points: Float[Array, "nodes width"],
+    tie_breaker: Float[Array, " nodes"],
+    eligible: Bool[Array, " nodes"],
+    directions: Float[Array, "shots width"],
+    trim: float,
+) -> Int[Array, " shots"]:
+    """The node nearest to each k-means centre (section V-A).
+
+    k-means gladly spends a centre on a tight cluster of outliers, so only central nodes take
+    part. Its first clusters are the cones around `directions`, which spares drawing nodes.
+    """
+    median, central = central_nodes(points, eligible, trim)
+    points = points - median
+
+    def lloyd(centres: Array, _: None) -> tuple[Array, None]:
+        nearest = (points @ centres.T - jnp.square(centres).sum(1) / 2).argmax(1)
+        members = jax.nn.one_hot(nearest, len(centres)) * central[:, None]
+        # An empty cluster falls back on the median.
+        return members.T @ points / jnp.maximum(members.sum(0), 1)[:, None], None
+
+    units = directions / jnp.linalg.norm(directions, axis=1, keepdims=True)
+    centres, _ = jax.lax.scan(lloyd, units, length=LLOYD_STEPS)
+    # Discrete features put many nodes on one point.
+    distances = squared_distances(points, centres) + TIE_WEIGHT * tie_breaker[:, None]
+    return jnp.where(central[:, None], distances, jnp.inf).argmin(0)
+
+
+def is_twin(queries: Embeddings, context: Embeddings) -> Bool[Array, " nodes"]:
+    """Whether each query is a context node, or a node that the encoder cannot tell from one.
+
+    Going by embedding treats identical nodes alike, and carries over to another graph. Every
+    column mixes all of the features, so a few columns suffice.
+    """
+    queries, context = queries[:, :TWIN_COLUMNS], context[:, :TWIN_COLUMNS]
+    allowed = TWIN_TOLERANCE**2 * jnp.square(context).sum(1) + 1e-12
+    return (squared_distances(queries, context) <= allowed).any(1)
+
+
+def impute(round_: Round, real: Bool[Array, " nodes"]) -> Float[Array, " nodes"]:
+    """Give the context nodes the lowest score among the others (Eq. 10)."""
+    lowest = jnp.where(real & ~round_.in_context, round_.scores, jnp.inf).min()
+    return jnp.where(round_.in_context & jnp.isfinite(lowest), lowest, round_.scores)
+
+
+def refine(
+    embed: Callable[[Int[Array, " shots"]], Embeddings],
+    score: Callable[[Embeddings], Round],
+    start: Int[Array, " shots"],
+    eligible: Bool[Array, " nodes"],
+    rounds: int,
+) -> tuple[Int[Array, "rounds shots"], Float[Array, "rounds shots width"], Round]:
+    """Each round's context, as positions and as embeddings, and the scores against it."""
+
+    def step(chosen: Array, _: None) -> tuple[Array, tuple[Array, Array, Round]]:
+        context = embed(chosen)
+        round_ = score(context)
+        # Eq. 9. In a graph with too few other nodes, the present context is the last resort.
+        cost = jnp.where(round_.in_context, jnp.finfo(jnp.float32).max, round_.scores)
+        _, following = jax.lax.top_k(jnp.where(eligible, -cost, -jnp.inf), len(chosen))
+        return following, (chosen, context, round_)
+
+    return jax.lax.scan(step, start.astype(jnp.int32), length=rounds)[1]

@@ -1,0 +1,1 @@
+"""The `jaxgad` command."""

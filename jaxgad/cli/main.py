@@ -1,0 +1,44 @@
+"""The command's entry point."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import jaxgad
+from jaxgad.cli.score import score
+from jaxgad.cli.train_arc import train_arc
+from jaxgad.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(score)
+train = typer.Typer(no_args_is_help=True, help="Train a model on labelled graphs.")
+train.command("arc")(train_arc)
+app.add_typer(train, name="train")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"jaxgad {jaxgad.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find anomalous nodes in graphs. Try: jaxgad score demo"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command. Bad input ends it with one message and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(arguments, prog_name="jaxgad")
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,62 @@
+"""Command options made from the fields of a settings class, so that each is described once."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
+from functools import wraps
+from typing import Annotated, Any, get_origin
+
+import typer
+
+from jaxgad.readers.schema import Schema
+
+Command = Callable[..., None]
+Given = dict[str, Any]
+
+
+def settings_options(
+    parameter: str, settings: Any, panel: str, only: Collection[str] | None = None
+) -> Callable[[Command], Command]:
+    """Replace a command's `parameter` by an option for each field. It receives those given."""
+    specs = [spec for spec in fields(settings) if only is None or spec.name in only]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathering(**arguments: Any) -> None:
+            values = {spec.name: arguments.pop(spec.name) for spec in specs}
+            given = {name: value for name, value in values.items() if value not in (None, [])}
+            command(**arguments, **{parameter: given})
+
+        kept = [p for p in inspect.signature(command).parameters.values() if p.name != parameter]
+        parameters = kept + [_option(spec, panel) for spec in specs]
+        gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathering.__annotations__ = {p.name: p.annotation for p in parameters}
+        return gathering
+
+    return decorate
+
+
+def _option(spec: Field[Any], panel: str) -> inspect.Parameter:
+    repeated = get_origin(spec.type) is tuple
+    kind: Any = list[str] if repeated else spec.type
+    option = typer.Option(
+        help=spec.metadata["help"] + " May be repeated." * repeated,
+        show_default=False if repeated or spec.default is None else str(spec.default),
+        rich_help_panel=panel,
+    )
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(
+        spec.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+table_options = settings_options("table", Schema, "Tables")
+
+GraphArgument = Annotated[
+    str,
+    typer.Argument(
+        help="An edge table, a folder with edges.* and nodes.*, a .mat or .npz file, or 'demo'.",
+        show_default=False,
+    ),
+]
+Seed = Annotated[int, typer.Option(help="Decides every random draw.")]

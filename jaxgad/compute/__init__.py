@@ -1,0 +1,1 @@
+"""Numerics and compilation shared by every method."""

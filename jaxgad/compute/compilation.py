@@ -1,0 +1,41 @@
+"""How programs are compiled, and where compiled programs are kept."""
+
+import os
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
+
+import jax
+import platformdirs
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+
+def program(
+    function: Callable[Arguments, Returned], donate: tuple[int, ...] = ()
+) -> Callable[Arguments, Returned]:
+    """`jit` a function whose first argument is a frozen config, at that config's precision."""
+
+    @wraps(function)
+    def precise(config: Any, *arguments: Any, **named: Any) -> Any:
+        with jax.default_matmul_precision(config.precision):
+            return cast(Any, function)(config, *arguments, **named)
+
+    return cast(Any, jax.jit(precise, static_argnums=0, donate_argnums=donate))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("JAXGAD_CACHE") or platformdirs.user_cache_dir("jaxgad"))
+
+
+def enable_compilation_cache() -> None:
+    """Keep compiled programs on disk, so that later processes skip compiling.
+
+    The command calls this. Importing jaxgad does not, since it changes JAX's global settings.
+    A folder that JAX was already given is kept.
+    """
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

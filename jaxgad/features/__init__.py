@@ -1,0 +1,1 @@
+"""Columns and edges, turned into numbers that a model can read."""

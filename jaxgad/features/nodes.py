@@ -1,0 +1,81 @@
+"""One row of numbers for each node: its own columns, and the flows along its edges."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from jaxgad.errors import InputError, examples
+from jaxgad.features.encoding import ColumnEncoding, Scaling, fit_encoding, side_by_side
+from jaxgad.features.flows import flow_columns
+from jaxgad.graph.columns import Matrix
+from jaxgad.graph.graph import Graph
+
+
+@dataclass(frozen=True, eq=False)
+class NodeEncoding:
+    table: ColumnEncoding
+    flows: ColumnEncoding | None
+    amounts: Sequence[str]
+
+    def __call__(self, graph: Graph) -> Matrix:
+        blocks = [_fill_unlisted(self.table(graph.columns), graph)]
+        if self.flows is not None:
+            check_amounts(graph, self.amounts)
+            blocks.append(self.flows(flow_columns(graph)))
+        return side_by_side(blocks)
+
+    def describe(self, graph: Graph) -> list[str]:
+        columns = graph.columns
+        notes = self.table.describe(
+            columns if graph.listed is None else columns.take(np.flatnonzero(graph.listed))
+        )
+        if self.flows is not None:
+            amounts = f", and totals and means of {examples(self.amounts)}" if self.amounts else ""
+            notes.append(f"Added features from the edges: counts in and out{amounts}.")
+        return notes
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "NodeEncoding":
+        flows = state["flows"] and ColumnEncoding(**state["flows"])
+        return cls(ColumnEncoding(**state["table"]), flows, state["amounts"])
+
+
+def fit_node_encoding(
+    graph: Graph, scaling: Scaling, edge_features: Literal["auto", "always", "never"]
+) -> tuple[NodeEncoding, Matrix]:
+    """An encoding fitted to the graph, and the graph's nodes encoded by it."""
+    table, own = fit_encoding(graph.columns, scaling)
+    own = _fill_unlisted(own, graph)
+    # A bare pair may be a link that was stored one way. An amount or a time shows a direction.
+    events = graph.amounts is not None or graph.edge_times is not None
+    if edge_features == "never" or (edge_features == "auto" and own.shape[1] and not events):
+        return NodeEncoding(table, None, []), own
+    flows, flowing = fit_encoding(flow_columns(graph))
+    return NodeEncoding(table, flows, amount_names(graph)), side_by_side([own, flowing])
+
+
+def amount_names(graph: Graph) -> list[str]:
+    return list(graph.amounts.names or ()) if graph.amounts else []
+
+
+def check_amounts(graph: Graph, needed: Sequence[str]) -> None:
+    if absent := [name for name in needed if name not in amount_names(graph)]:
+        raise InputError(
+            f"The model needs amounts in the edge columns {examples(absent)}; the graph lacks them."
+        )
+
+
+def _fill_unlisted(encoded: Matrix, graph: Graph) -> Matrix:
+    """Give a node without features those of the nodes two steps away.
+
+    The overall median would make it stand out from its community. A copy of its direct
+    neighbours would hide how odd they are.
+    """
+    if graph.listed is None:
+        return encoded
+    to_listed = graph.neighbours.astype(np.float32) @ sp.diags_array(graph.listed, dtype=np.float32)
+    mean = sp.diags_array(1 / to_listed.sum(axis=1).clip(1)) @ to_listed
+    return encoded + sp.diags_array(~graph.listed, dtype=np.float32) @ mean @ (mean @ encoded)

@@ -1,0 +1,1 @@
+"""The host graph, and its padded form for the device."""

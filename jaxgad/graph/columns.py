@@ -1,0 +1,54 @@
+"""A graph's feature columns as they were read, before any scaling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Float, Int, Shaped
+
+Matrix: TypeAlias = Float[np.ndarray, "rows columns"] | sp.csr_array
+
+
+class Categories(NamedTuple):
+    """A text column: each row's position in `levels`, or -1 where it is empty."""
+
+    codes: Int[np.ndarray, " rows"]
+    levels: Shaped[np.ndarray, " levels"]
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Numeric and text columns with the same rows.
+
+    Attributes:
+        numbers: dense or sparse, with NaN for a missing value.
+        names: of the columns of `numbers`; None where they are known by position alone.
+        dates: those of `names` that hold days since 1970.
+        categories: text columns, by name.
+    """
+
+    numbers: Matrix
+    names: tuple[str, ...] | None = None
+    dates: frozenset[str] = frozenset()
+    categories: Mapping[str, Categories] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, columns: Mapping[str, Float[np.ndarray, " rows"]], rows: int) -> "Columns":
+        """Stack the columns, each one contiguous, since they are scaled one by one."""
+        numbers = np.stack(list(columns.values())).T if columns else np.empty((rows, 0), np.float32)
+        return cls(numbers, tuple(columns))
+
+    @property
+    def rows(self) -> int:
+        return int(self.numbers.shape[0])
+
+    @property
+    def width(self) -> int:
+        return int(self.numbers.shape[1]) + len(self.categories)
+
+    def take(self, rows: Int[np.ndarray, " chosen"]) -> "Columns":
+        """The chosen rows of every column."""
+        texts = {name: c._replace(codes=c.codes[rows]) for name, c in self.categories.items()}
+        return Columns(self.numbers[rows], self.names, self.dates, texts)

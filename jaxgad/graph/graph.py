@@ -1,0 +1,132 @@
+"""The graph that every reader makes and every detector takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Bool, Int, Shaped
+
+from jaxgad.errors import InputError
+from jaxgad.graph.columns import Columns, Matrix
+from jaxgad.graph.times import Times
+from jaxgad.limits import check_limit
+
+UNKNOWN, NORMAL, ANOMALOUS = -1, 0, 1
+NO_SPLIT, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Graph:
+    """Nodes, edges and what is known of them, in host memory. `read_graph` makes one.
+
+    Features, labels, splits and scores come by *row*. A row is a node, except where the node
+    table has a time column: there it is a (node, time) pair, and a node may have none or many.
+
+    Attributes:
+        nodes: the distinct ids, all integers or all text.
+        src, dst: each edge's ends as positions in `nodes`, repeats and self loops included.
+        columns: the features of each row.
+        amounts: the numeric columns of each edge, if there are any.
+        edge_times: when each edge happened.
+        row_nodes, row_times: each row's key, where rows are (node, time) pairs.
+        labels: 1 anomalous, 0 normal, -1 unknown.
+        split: 0 train, 1 validation, 2 test, -1 none.
+        listed: False for a row that only the edges name, and that therefore has no features.
+        notes: what reading merged, added or left out.
+    """
+
+    nodes: Shaped[np.ndarray, " nodes"]
+    src: Int[np.ndarray, " edges"]
+    dst: Int[np.ndarray, " edges"]
+    columns: Columns
+    amounts: Columns | None = None
+    edge_times: Times | None = None
+    row_nodes: Int[np.ndarray, " rows"] | None = None
+    row_times: Times | None = None
+    labels: Int[np.ndarray, " rows"] | None = None
+    split: Int[np.ndarray, " rows"] | None = None
+    listed: Bool[np.ndarray, " rows"] | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.num_rows == 0:
+            raise InputError("The graph has no nodes.")
+        check_limit("nodes", self.num_nodes, "The graph")
+        check_limit("edges", self.num_edges, "The graph")
+        check_limit("feature columns", self.columns.width, "The graph")
+        self._check_lengths()
+        # JAX would clamp a bad index without a word.
+        for ends in (self.src, self.dst):
+            if len(ends) and not 0 <= ends.min() <= ends.max() < self.num_nodes:
+                edge = np.flatnonzero((ends < 0) | (ends >= self.num_nodes))[0]
+                raise InputError(
+                    f"Edge {edge} names node {ends[edge]}, which is out of range: the "
+                    f"{self.num_nodes} nodes are numbered from 0 to {self.num_nodes - 1}."
+                )
+
+    def _check_lengths(self) -> None:
+        rows, edges = (self.num_rows, "nodes"), (self.num_edges, "edges")
+        for name, values, (expected, unit) in [
+            ("rows of features", self.columns.numbers, rows),
+            ("labels", self.labels, rows),
+            ("split entries", self.split, rows),
+            ("node times", self.row_times and self.row_times.values, rows),
+            ("edge targets", self.dst, edges),
+            ("amounts", self.amounts and self.amounts.numbers, edges),
+            ("edge times", self.edge_times and self.edge_times.values, edges),
+        ]:
+            if values is not None and (found := values.shape[0]) != expected:
+                raise InputError(f"The graph has {expected} {unit} but {found} {name}.")
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.src)
+
+    @property
+    def num_rows(self) -> int:
+        return self.num_nodes if self.row_nodes is None else len(self.row_nodes)
+
+    @property
+    def node_ids(self) -> Shaped[np.ndarray, " rows"]:
+        """The id of each row, in the node table's order. Scores are aligned with it."""
+        return self.nodes if self.row_nodes is None else self.nodes[self.row_nodes]
+
+    @property
+    def features(self) -> Matrix:
+        """The numeric columns, unscaled."""
+        return self.columns.numbers
+
+    @cached_property
+    def id_order(self) -> Int[np.ndarray, " rows"]:
+        """Rows by id, then time: an order for ties and draws that the table's cannot change."""
+        rows = np.arange(self.num_rows)
+        if self.row_times is not None:
+            rows = np.argsort(self.row_times.values, kind="stable")
+        return rows[np.argsort(self.node_ids[rows], kind="stable")]
+
+    @cached_property
+    def neighbours(self) -> sp.csr_array:
+        """Who is linked to whom: symmetric and boolean, without repeats or self loops."""
+        ends = (self.src.astype(np.int32, copy=False), self.dst.astype(np.int32, copy=False))
+        one_way = sp.csr_array((self.src != self.dst, ends), shape=(self.num_nodes,) * 2)
+        # The sum also drops the self loops, which were stored as False.
+        return one_way + one_way.T
+
+    @property
+    def degrees(self) -> Int[np.ndarray, " nodes"]:
+        """How many distinct neighbours each node has."""
+        return np.diff(self.neighbours.indptr)
+
+    def __repr__(self) -> str:
+        parts = [f"{self.num_nodes:,} nodes", f"{self.num_edges:,} edges"]
+        parts.append(f"{self.columns.width:,} features")
+        if self.row_nodes is not None:
+            parts.append(f"{self.num_rows:,} (node, time) rows")
+        if self.labels is not None:
+            parts.append(f"{np.count_nonzero(self.labels == ANOMALOUS):,} labelled anomalous")
+        return f"Graph({', '.join(parts)})"

@@ -1,0 +1,26 @@
+"""Labels given as an array."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxgad.errors import InputError, examples
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN
+
+
+def check_labels(given: Any) -> Int[np.ndarray, " rows"]:
+    """A vector of 1, 0 and -1, from a row or column that may also hold NaN or None."""
+    try:
+        values = np.atleast_1d(np.squeeze(np.asarray(given, np.float64)))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Labels must be 1, 0, or -1 or NaN for unknown: {error}.") from None
+    if values.ndim != 1:
+        raise InputError(f"The labels have shape {values.shape}; there must be one a node.")
+    values = np.where(np.isnan(values), UNKNOWN, values)
+    if len(other := np.setdiff1d(values, [UNKNOWN, NORMAL, ANOMALOUS])):
+        raise InputError(
+            f"The labels hold {examples(f'{value:g}' for value in other)}. Use 1 for anomalous, "
+            "0 for normal, and -1 or NaN for unknown."
+        )
+    return values.astype(np.int8)

@@ -1,0 +1,24 @@
+"""The detectors by name."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from jaxgad.errors import InputError, reading
+from jaxgad.storage.checkpoint import load_checkpoint
+
+if TYPE_CHECKING:
+    from jaxgad.detector import Detector
+
+# Each is imported only when it is used.
+DETECTORS = {"arc": "ARC"}
+
+
+def load(path: str | os.PathLike[str]) -> "Detector":
+    """The detector that `Detector.save` wrote to this folder."""
+    state = load_checkpoint(path)
+    if (method := state.get("method")) not in DETECTORS:
+        raise InputError(f"{path} holds a {method!r} model, which needs a newer jaxgad.")
+    kind: type[Detector] = getattr(import_module("jaxgad"), DETECTORS[method])
+    with reading(path, "a model that this jaxgad knows"):
+        return kind.from_state(state)

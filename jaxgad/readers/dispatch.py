@@ -1,0 +1,68 @@
+"""`read_graph`: one way in, for every kind of source."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import scipy.sparse as sp
+
+from jaxgad.errors import InputError
+from jaxgad.graph.graph import Graph
+from jaxgad.readers.arrays import from_arrays
+from jaxgad.readers.matrix_files import read_mat, read_npz
+from jaxgad.readers.paths import existing_file, find_table
+from jaxgad.readers.schema import Schema
+
+MATRIX_READERS = {".mat": read_mat, ".npz": read_npz}
+
+
+def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) -> Graph:
+    """Read a graph. The sources are never modified.
+
+    Args:
+        source: an edge table (CSV, TSV, Parquet or a DataFrame), a folder with `edges.*` and
+            perhaps `nodes.*`, a `.mat` or `.npz` file, "demo", a sparse adjacency matrix, a
+            NetworkX graph, a PyG `Data` or a `jraph.GraphsTuple`.
+        nodes: the node table that goes with an edge table.
+        schema: other names for columns and labels, and how to read ambiguous values.
+
+    >>> read_graph("demo")
+    Graph(2,000 nodes, 8,315 edges, 32 features, 90 labelled anomalous)
+    """
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).expanduser()
+    if isinstance(nodes, str | os.PathLike):
+        nodes = existing_file(Path(nodes))
+    if isinstance(source, Path) and source.is_dir():
+        folder = source
+        if (source := find_table(folder, "edges")) is None:
+            raise InputError(f"{folder} holds no edges.csv, edges.tsv or edges.parquet.")
+        nodes = find_table(folder, "nodes") if nodes is None else nodes
+    if (graph := _read_whole(source, schema or Schema())) is None:
+        # Arrow is imported only for tables.
+        from jaxgad.readers.tables import read_tables
+
+        return read_tables(source, nodes, schema or Schema())
+    if nodes is not None:
+        raise InputError("A node table goes only with an edge table; this graph has its own nodes.")
+    return graph
+
+
+def _read_whole(source: Any, schema: Schema) -> Graph | None:
+    """The graph, unless the source is an edge table."""
+    if isinstance(source, Path):
+        if str(source) == "demo" and not source.exists():
+            from jaxgad.synthetic.communities import demo_graph
+
+            return demo_graph()
+        reader = MATRIX_READERS.get(existing_file(source).suffix.lower())
+        return reader(source) if reader else None
+    if isinstance(source, Graph):
+        return source
+    if sp.issparse(source):
+        return from_arrays(adjacency=source)
+    if hasattr(source, "columns"):
+        return None
+    from jaxgad.readers.interop import from_object
+
+    return from_object(source, schema)

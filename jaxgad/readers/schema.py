@@ -1,0 +1,48 @@
+"""How a user's tables name and spell things."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from jaxgad.settings import check_settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """Which columns are which, and how to read values that could be read in two ways.
+
+    Column names match whatever their letter case, and a space matches an underscore.
+    """
+
+    node_column: str = setting("node", "The node table's id column.")
+    src_column: str = setting("src", "The column of each edge's source.")
+    dst_column: str = setting("dst", "The column of each edge's target.")
+    time_column: str = setting("time", "The time column of the edge or node table.")
+    label_column: str = setting("label", "The label column.")
+    split_column: str = setting("split", "The column that says train, val or test.")
+    anomalous: tuple[str, ...] = setting((), "A label that means anomalous, in place of 1.")
+    normal: tuple[str, ...] = setting((), "A label that means normal, in place of 0.")
+    unknown: tuple[str, ...] = setting((), "A label that means unknown, as an empty one does.")
+    ignore: tuple[str, ...] = setting((), "A column to leave out.")
+    categorical: tuple[str, ...] = setting((), "A column of codes that look like numbers.")
+    decimal: Literal["auto", "point", "comma"] = setting("auto", "The decimal mark in text.")
+    date_order: Literal["auto", "dmy", "mdy"] = setting("auto", "How to read 01/02/2024.")
+    time_unit: Literal["auto", "steps", "days", "s", "ms", "us", "ns"] = setting(
+        "auto", "The unit of numeric times. auto: epoch times by their size, otherwise steps."
+    )
+    encoding: str = setting("utf-8", "Of text files. Windows-1252 is read where this fails.")
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        for name in ("anomalous", "normal", "unknown", "ignore", "categorical"):
+            given = getattr(self, name)
+            values = given if isinstance(given, list | tuple | set) else [given]
+            object.__setattr__(self, name, tuple(map(str, values)))
+
+
+def column_key(name: object) -> str:
+    """The spelling by which columns are matched.
+
+    >>> column_key(" Account  Age")
+    'account_age'
+    """
+    return "_".join(str(name).casefold().split())

@@ -1,0 +1,113 @@
+"""The scores of one graph."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxgad.alerts import threshold_for_count, threshold_for_rate
+from jaxgad.compute.metrics import Metrics, has_both_classes, measure
+from jaxgad.errors import InputError
+from jaxgad.graph.graph import NORMAL, UNKNOWN, Graph
+from jaxgad.settings import check_number
+from jaxgad.storage.tables import write_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from jaxgad.detector import Detector
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """Scores, and what produced them.
+
+    Attributes:
+        scores: aligned with `graph.node_ids`. Higher is more anomalous.
+        detector: fitted, and holding any threshold. Save it to score the next graph alike.
+        method: the method that ran, such as "arc" or "arc_zero".
+        notes: what was merged, imputed, encoded or left out, and anything to beware of.
+        diagnostics: the method's own figures, and "drift" from a detector fitted earlier.
+        labels: those that the detector was given.
+        judged: the rows that count in `metrics`, since the detector did not see their labels.
+    """
+
+    scores: Float[np.ndarray, " rows"]
+    graph: Graph
+    detector: "Detector"
+    method: str
+    notes: tuple[str, ...]
+    diagnostics: Mapping[str, float]
+    labels: Int[np.ndarray, " rows"] | None
+    judged: Bool[np.ndarray, " rows"]
+
+    @property
+    def flags(self) -> Bool[np.ndarray, " rows"] | None:
+        """Which scores exceed the detector's threshold, if it has one."""
+        threshold = self.detector.threshold
+        return None if threshold is None else self.scores > np.float64(threshold)
+
+    @property
+    def metrics(self) -> Metrics | None:
+        """Against the graph's own labels on the judged rows, if both classes are there."""
+        if self.graph.labels is None:
+            return None
+        labels = np.where(self.judged, self.graph.labels, UNKNOWN)
+        return measure(self.scores, labels) if has_both_classes(labels) else None
+
+    def with_alerts(
+        self, count: int | None = None, *, false_positive_rate: float | None = None
+    ) -> "Result":
+        """The same scores with a threshold. Equal scores are flagged together or not at all.
+
+        Args:
+            count: flag at most this many rows.
+            false_positive_rate: instead, flag at most this share of the known normals: those in
+                `labels`, or else those that the detector was fitted with.
+        """
+        reference = self.detector.reference
+        assert reference is not None
+        if count is not None and false_positive_rate is None:
+            check_number("The number of alerts", count, int, 0)
+            threshold = threshold_for_count(self.scores, count)
+        elif count is None and false_positive_rate is not None:
+            check_number("The false-positive rate", false_positive_rate, float, 1e-9, 1)
+            normals = self.scores[:0] if self.labels is None else self.scores[self.labels == NORMAL]
+            normals = normals if len(normals) else reference.normal_scores
+            threshold = threshold_for_rate(self.scores, normals, false_positive_rate)
+        else:
+            raise InputError("Give either a number of alerts or a false-positive rate.")
+        detector = replace(self.detector, reference=replace(reference, threshold=threshold))
+        return replace(self, detector=detector)
+
+    def ranking(self) -> dict[str, np.ndarray]:
+        """The score file's columns: most anomalous first, and equal scores in order of id."""
+        by_id = self.graph.id_order
+        order = by_id[np.argsort(-self.scores[by_id], kind="stable")]
+        columns = {"node": self.graph.node_ids[order], "score": self.scores[order]}
+        columns["rank"] = np.arange(1, len(order) + 1)
+        if self.graph.row_times is not None:
+            columns["time"] = self.graph.row_times.values[order]
+        if (flags := self.flags) is not None:
+            columns["flag"] = flags[order].astype(np.int8)
+        return columns
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The `ranking` as a DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.ranking())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the `ranking` atomically: Parquet, TSV or CSV, by the file's name."""
+        write_table(self.ranking(), Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        flagged = "" if self.flags is None else f", {self.flags.sum():,} flagged"
+        return "\n  ".join(
+            [f"Result({self.method}, {len(self.scores):,} scores{flagged})", *self.notes]
+        )

@@ -1,0 +1,59 @@
+"""Writing tables. In text, no cell can become a spreadsheet's formula."""
+
+import csv
+import gzip
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from jaxgad.errors import InputError
+from jaxgad.storage.atomic import replacing
+
+Table = Mapping[str, np.ndarray]
+
+BLOCK_ROWS = 65536
+# A signed number such as -5 is no formula, and stays as it was typed.
+FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r\n])")
+UNWRITTEN = (".xlsx", ".xls", ".json", ".mat", ".npz", ".zip", ".bz2", ".zst")
+
+
+def check_table_destination(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / 'scores.csv'}.")
+    if path.suffix.lower() in UNWRITTEN:
+        raise InputError(f"Cannot write {path}. End its name in .csv, .tsv, .csv.gz or .parquet.")
+
+
+def write_table(table: Table, path: Path) -> None:
+    """Replace `path`, atomically, with Parquet, TSV or CSV, as its name says."""
+    check_table_destination(path)
+    name = path.name.lower()
+    with replacing(path) as staging:
+        if name.endswith((".parquet", ".pq")):
+            import pyarrow.parquet
+
+            pyarrow.parquet.write_table(pyarrow.table(dict(table)), staging)
+        else:
+            opener: Any = gzip.open if name.endswith(".gz") else open
+            with opener(staging, "wt", encoding="utf-8", newline="") as file:
+                write_text(table, file, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",")
+
+
+def write_text(table: Table, file: TextIO, separator: str = ",") -> None:
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    writer.writerow(table)
+    for start in range(0, len(next(iter(table.values()))), BLOCK_ROWS):
+        cells = [_cells(column[start : start + BLOCK_ROWS]) for column in table.values()]
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _cells(column: np.ndarray) -> list[Any]:
+    if column.dtype.kind in "OU":
+        return ["'" + text if FORMULA.match(text) else text for text in column.tolist()]
+    if column.dtype.kind == "M":
+        return [str(moment) for moment in column.tolist()]
+    # NumPy spells a float32 in the fewest digits that identify it; Python would show 17.
+    return (column.astype(str) if column.dtype == np.float32 else column).tolist()

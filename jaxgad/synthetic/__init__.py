@@ -1,0 +1,1 @@
+"""Generated graphs and injected anomalies."""
