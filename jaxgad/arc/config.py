@@ -26,7 +26,7 @@ class ARCConfig:
     aligned: int = setting(64, "Features after alignment.", 1, 1024)
     hops: int = setting(2, "Propagation steps.", 1, 16)
     layers: int = setting(2, "Linear layers in the shared MLP.", 1, 16)
-    width: int = setting(64, "Width of those layers.", 1, 8192)
+    width: int = setting(128, "Width of those layers.", 1, 8192)
     encoder: Literal["residual", "gcn"] = setting(
         "residual", "gcn: a plain GCN in place of the ego-neighbour residuals."
     )
@@ -35,12 +35,12 @@ class ARCConfig:
     )
 
     epochs: int = setting(40, "Passes over the graphs, one step a graph. 0: untrained.", 0)
-    learning_rate: float = setting(1e-3, "Adam's step size at width 64.", 0)
+    learning_rate: float = setting(2e-4, "Adam's step size. Wider networks want less.", 0)
     weight_decay: float = setting(5e-5, "L2 penalty, added to the gradient.", 0)
     margin: float = setting(0.0, "The cosine below which an anomaly costs nothing.", -1, 1)
     max_pairs: int = setting(2048, "Most anomalies in a step; as many normals join them.", 1)
 
-    context_size: int = setting(10, "Context nodes in training and in ARC_zero.", 1, 1024)
+    context_size: int = setting(30, "Context nodes in training and in ARC_zero.", 1, 1024)
     max_context: int = setting(256, "Most known normals used; of more, a seeded sample.", 1, 4096)
     rounds: int = setting(3, "ARC_zero's rounds. 1: no iteration.", 1, 100)
     average_rounds: bool = setting(True, "Average ARC_zero's rounds, or keep only the last.")
@@ -57,7 +57,14 @@ class ARCConfig:
     @classmethod
     def authors(cls) -> "ARCConfig":
         """The settings of the authors' code. For some graphs it also scales rows or drops loops."""
-        return cls(scaling="none", edge_features="never", layers=3, width=1024, learning_rate=1e-5)
+        return cls(
+            scaling="none",
+            edge_features="never",
+            layers=3,
+            width=1024,
+            learning_rate=1e-5,
+            context_size=10,
+        )
 
 
 # These apply to weights that are already trained; the other settings shaped the weights.

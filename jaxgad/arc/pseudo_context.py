@@ -4,6 +4,7 @@ Nothing here depends on how the nodes are numbered.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -21,12 +22,6 @@ TWIN_COLUMNS, TWIN_TOLERANCE = 8, 1e-3
 class Round(NamedTuple):
     scores: Float[Array, " nodes"]
     in_context: Bool[Array, " nodes"]
-
-
-def squared_distances(
-    points: Float[Array, "nodes width"], centres: Float[Array, "centres width"]
-) -> Float[Array, "nodes centres"]:
-    return jnp.square(points[:, None] - centres).sum(-1)
 
 
 def central_nodes(
@@ -57,18 +52,27 @@ def cluster_start(
     """
     median, central = central_nodes(points, eligible, trim)
     points = points - median
+    squares = jnp.square(points).sum(1)
+
+    def distances(centres: Array) -> Array:
+        return squares[:, None] - points @ (2 * centres).T + jnp.square(centres).sum(1)
 
     def lloyd(centres: Array, _: None) -> tuple[Array, None]:
-        nearest = (points @ centres.T - jnp.square(centres).sum(1) / 2).argmax(1)
-        members = jax.nn.one_hot(nearest, len(centres)) * central[:, None]
+        nearest = distances(centres).argmin(1)
+        # The other nodes go to a cluster past the last, which the sums drop.
+        add = partial(
+            jax.ops.segment_sum,
+            segment_ids=jnp.where(central, nearest, len(centres)),
+            num_segments=len(centres),
+        )
         # An empty cluster falls back on the median.
-        return members.T @ points / jnp.maximum(members.sum(0), 1)[:, None], None
+        return add(points) / jnp.maximum(add(jnp.ones_like(squares)), 1)[:, None], None
 
     units = directions / jnp.linalg.norm(directions, axis=1, keepdims=True)
     centres, _ = jax.lax.scan(lloyd, units, length=LLOYD_STEPS)
     # Discrete features put many nodes on one point.
-    distances = squared_distances(points, centres) + TIE_WEIGHT * tie_breaker[:, None]
-    return jnp.where(central[:, None], distances, jnp.inf).argmin(0)
+    costs = distances(centres) + TIE_WEIGHT * tie_breaker[:, None]
+    return jnp.where(central[:, None], costs, jnp.inf).argmin(0)
 
 
 def is_twin(queries: Embeddings, context: Embeddings) -> Bool[Array, " nodes"]:
@@ -79,7 +83,8 @@ def is_twin(queries: Embeddings, context: Embeddings) -> Bool[Array, " nodes"]:
     """
     queries, context = queries[:, :TWIN_COLUMNS], context[:, :TWIN_COLUMNS]
     allowed = TWIN_TOLERANCE**2 * jnp.square(context).sum(1) + 1e-12
-    return (squared_distances(queries, context) <= allowed).any(1)
+    gaps = sum(jnp.square(q[:, None] - c) for q, c in zip(queries.T, context.T, strict=True))
+    return jnp.any(gaps <= allowed, axis=1)
 
 
 def impute(round_: Round, real: Bool[Array, " nodes"]) -> Float[Array, " nodes"]:

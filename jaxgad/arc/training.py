@@ -25,6 +25,9 @@ LEAST_PAIRS = 32
 
 
 class TrainingGraph(NamedTuple):
+    """A graph with the config that prepared it, which may differ from graph to graph."""
+
+    config: ARCConfig
     aligned: jraph.GraphsTuple
     normals: Int[np.ndarray, " normals"]
     anomalies: Int[np.ndarray, " anomalies"]
@@ -47,7 +50,7 @@ def training_graph(config: ARCConfig, graph: Graph, name: str) -> TrainingGraph:
             f"{name} labels {len(normals):,} nodes normal and {len(anomalies):,} anomalous. "
             "Training needs at least 2 and 1."
         )
-    return TrainingGraph(fit_alignment(config, graph)[1], normals, anomalies)
+    return TrainingGraph(config, fit_alignment(config, graph)[1], normals, anomalies)
 
 
 def make_optimiser(config: ARCConfig) -> optax.GradientTransformation:
@@ -89,7 +92,11 @@ def train_step(
         updates, optimiser = make_optimiser(config).update(gradient, state.optimiser, state.params)
         return State(optax.apply_updates(state.params, updates), optimiser), value
 
-    return jax.vmap(step)(states, samples)
+    if len(samples) > 1:
+        return jax.vmap(step)(states, samples)
+    # Batched matrix products are slower on a CPU, even for a batch of one.
+    stepped = step(*jax.tree.map(lambda leaf: leaf[0], (states, samples)))
+    return jax.tree.map(lambda leaf: leaf[None], stepped)
 
 
 def draw_rows(
@@ -115,7 +122,7 @@ def train(
     rngs = [np.random.default_rng(seed) for seed in seeds]
     # Residual propagation has no weights, so it runs once, and a step sees only its own rows.
     tokens = [
-        np.asarray(programs.propagate(config, {}, graph.aligned))
+        np.asarray(programs.propagate(graph.config, {}, graph.aligned))
         for graph in (graphs if config.encoder == "residual" else ())
     ]
     history = np.zeros((len(seeds), config.epochs), np.float32)

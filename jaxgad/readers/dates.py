@@ -103,7 +103,8 @@ def _parse(column: Column, schema: Schema) -> Datetimes:
     texts = pc.replace_substring_regex(texts, r"^(\d{8}T\d\d)(\d\d)(\d\d)", r"\1:\2:\3")
     parts = pc.extract_regex(texts.cast(pa.string()), CLOCK)
     before, after = pc.struct_field(parts, "before"), pc.struct_field(parts, "after")
-    days = pc.coalesce(pc.binary_join_element_wise(before, after, ""), texts.cast(pa.string()))
+    days = pc.utf8_trim_whitespace(pc.binary_join_element_wise(before, after, " "))
+    days = pc.coalesce(days, texts.cast(pa.string()))
     days = days.dictionary_encode()
     spelled, which = days.dictionary.to_pylist(), days.indices.to_numpy()
 

@@ -50,7 +50,7 @@ def read_delimited(path: Path, required: Sequence[str], encoding: str) -> tuple[
             pa.py_buffer(data).slice(header.end),
             pyarrow.csv.ReadOptions(column_names=places, block_size=2**23),
             pyarrow.csv.ParseOptions(
-                header.separator,
+                delimiter=header.separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=skip_if_blank,

@@ -1,6 +1,6 @@
 """Numbers as people type them: 1,234.5 and 1.234,5, $12, 5%, (3) and N/A."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ from jaxgad.readers.table import Column, Table
 
 MISSING = r"(?i)^(|n/?a|n\.a\.|nan|nat|null|none|nil|<na>|missing|\\n|[-–—?.]+|#[a-z/0]+[!?]?)$"
 ORNAMENTS = r"[\p{Sc}\p{Zs}'’%]|^(USD|EUR|GBP|CHF)|(USD|EUR|GBP|CHF)$"
+# Up to this share of words among numbers are mistakes; more make the column a category.
+TYPO_SHARE = 0.2
 GROUP_MARK = {".": ",", ",": "."}
 
 
@@ -38,10 +40,9 @@ class NumberReader:
     """Reads one table's numbers. A column such as 1,234 takes its decimal mark from the others."""
 
     def __init__(self, table: Table, schema: Schema) -> None:
-        self._separator = table.separator
-        self._columns = list(table.columns.values())
-        self._mark = {"auto": None, "point": ".", "comma": ","}[schema.decimal]
-        self._given = self._mark is not None
+        self._mark = {"point": ".", "comma": ","}.get(schema.decimal) or _evident_mark(table)
+        # Semicolons are how spreadsheets make room for decimal commas.
+        self._plain = self._mark == "." or (self._mark is None and table.separator != ";")
 
     def read(self, column: Column) -> Float[np.ndarray, " rows"] | None:
         """The column's numbers, with NaN where missing, or None if it does not hold numbers."""
@@ -51,30 +52,30 @@ class NumberReader:
         if pa.types.is_duration(kind):
             return column.values.to_numpy() / np.timedelta64(1, "s")
         if not column.is_text:
-            numeric = not (pa.types.is_temporal(kind) or pa.types.is_nested(kind))
-            return _cast(column.values) if numeric else None
-        # In a file with semicolons, or by option, 1.234 may be a thousand and more.
-        plain = self._mark != "," and self._separator != ";"
-        if plain and (numbers := _cast(column.values)) is not None:
+            return None if pa.types.is_temporal(kind) else _cast(column.values)
+        if self._plain and (numbers := _cast(column.values)) is not None:
             return numbers
         return self._read_typed(column)
 
     def _read_typed(self, column: Column) -> Float[np.ndarray, " rows"] | None:
-        reading = _read_both_ways(column.distinct[0])
+        texts = column.distinct[0]
+        reading = _read_both_ways(texts)
         failed = {mark: per_row(reading.failures(mark), column, False) for mark in ".,"}
-        filled = per_row(~reading.missing, column, False).sum()
-        if (failed["."] & failed[","]).sum() > 0.2 * filled:
+        if (failed["."] & failed[","]).sum() > TYPO_SHARE * per_row(
+            ~reading.missing, column, False
+        ).sum():
             return None
-        mark = self._mark if self._given else min(".,", key=lambda mark: failed[mark].sum())
-        assert mark is not None
+        mark: Any = min(failed, key=lambda mark: failed[mark].sum())
         if failed[mark].any():
             raise column.error(
                 failed[mark],
                 "is not a number like the rest of its column. Mend it, or pass the column to "
                 "--categorical or --ignore.",
             )
-        differ = np.abs(reading.by_mark["."] - reading.by_mark[","]) > 0
-        if differ.any() and not failed[GROUP_MARK[mark]].any() and not (mark := self._table_mark()):
+        differ = (reading.by_mark["."] != reading.by_mark[","]) & ~reading.missing
+        if differ.any() and not failed[GROUP_MARK[mark]].any():
+            mark = "." if self._plain and not matches(texts, ",").any() else self._mark
+        if mark is None:
             raise column.error(
                 per_row(differ, column, False),
                 "reads differently with a decimal point and a decimal comma. Say which with "
@@ -82,14 +83,17 @@ class NumberReader:
             )
         return per_row(reading.by_mark[mark], column, np.nan)
 
-    def _table_mark(self) -> str | None:
-        """The one mark that the table's unambiguous columns use."""
-        if self._mark is None:
-            readings = [_read_both_ways(c.distinct[0]) for c in self._columns if c.is_text]
-            fits = [[m for m in ".," if not reading.failures(m).any()] for reading in readings]
-            marks = {fit[0] for fit in fits if len(fit) == 1}
-            self._mark = marks.pop() if len(marks) == 1 else None
-        return self._mark
+
+def _evident_mark(table: Table) -> str | None:
+    """The one decimal mark that the top of the table shows beyond doubt, if there is one."""
+    tops = [c.values[:1000].cast(pa.large_string()) for c in table.columns.values() if c.is_text]
+    marks = set()
+    for top in (top.drop_null().combine_chunks() for top in tops):
+        if matches(top, "[.,]").any():
+            reading = _read_both_ways(top)
+            fits = [mark for mark in ".," if not reading.failures(mark).any()]
+            marks.update(fits if len(fits) == 1 else ())
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _cast(values: pa.ChunkedArray | pa.Array) -> Float[np.ndarray, " rows"] | None:

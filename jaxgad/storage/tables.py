@@ -1,9 +1,8 @@
 """Writing tables. In text, no cell can become a spreadsheet's formula."""
 
-import csv
 import gzip
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -17,6 +16,8 @@ Table = Mapping[str, np.ndarray]
 BLOCK_ROWS = 65536
 # A signed number such as -5 is no formula, and stays as it was typed.
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r\n])")
+# Wider than the csv module's rule: a spreadsheet may also start a new cell at ; or a lone CR.
+CELL_BREAK = re.compile(r'[",;\t\r\n]')
 UNWRITTEN = (".xlsx", ".xls", ".json", ".mat", ".npz", ".zip", ".bz2", ".zst")
 
 
@@ -43,17 +44,18 @@ def write_table(table: Table, path: Path) -> None:
 
 
 def write_text(table: Table, file: TextIO, separator: str = ",") -> None:
-    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-    writer.writerow(table)
+    file.write(separator.join(map(_as_text, table)) + "\n")
     for start in range(0, len(next(iter(table.values()))), BLOCK_ROWS):
         cells = [_cells(column[start : start + BLOCK_ROWS]) for column in table.values()]
-        writer.writerows(zip(*cells, strict=True))
+        file.write("\n".join(map(separator.join, zip(*cells, strict=True))) + "\n")
 
 
-def _cells(column: np.ndarray) -> list[Any]:
-    if column.dtype.kind in "OU":
-        return ["'" + text if FORMULA.match(text) else text for text in column.tolist()]
-    if column.dtype.kind == "M":
-        return [str(moment) for moment in column.tolist()]
-    # NumPy spells a float32 in the fewest digits that identify it; Python would show 17.
-    return (column.astype(str) if column.dtype == np.float32 else column).tolist()
+def _cells(column: np.ndarray) -> Iterable[str]:
+    if column.dtype == np.float32:  # NumPy gives the fewest digits that identify it; Python, 17.
+        return column.astype(str).tolist()
+    return map(_as_text if column.dtype.kind in "OU" else str, column.tolist())
+
+
+def _as_text(text: str) -> str:
+    text = "'" + text if FORMULA.match(text) else text
+    return '"' + text.replace('"', '""') + '"' if CELL_BREAK.search(text) else text

@@ -1,0 +1,96 @@
+"""ARC's speed. Run as a module, it times one stage in a process of its own and prints JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import typer
+
+import jaxgad
+from experiments.measuring import BASELINE, Bench, Run, row, run, seconds_of
+
+Rows = Iterator[Sequence[str]]
+
+TORCH_ARC = BASELINE / "torch_arc.py"
+EPOCHS, BASELINE_EPOCHS = 40, 2
+
+stages = typer.Typer()
+
+
+def scoring(bench: Bench) -> Rows:
+    """The shipped model as a whole command, and the network alone at the baseline's size."""
+    graphs = {"Elliptic shape": bench.shape("elliptic")}
+    if bench.data is not None:
+        graphs |= {name: bench.data / "test" / name for name in ("cs.mat", "cora.mat")}
+    out = bench.scratch / "scores.csv"
+    for name, graph in graphs.items():
+        baseline = bench.typical(lambda graph=graph: run(TORCH_ARC, "score", graph))  # type: ignore[misc]
+        command = ("-m", "jaxgad", "score", graph, "--method", "arc", "--out", out)
+        for cache, ours in bench.cold_and_warm(*command):
+            yield row(f"`jaxgad score`, {name}, {cache}", baseline, ours)
+        if name != "Elliptic shape":
+            continue
+        for stage, title, theirs in [
+            ("shipped", "Python `score`", baseline.reported("prepare", "score")),
+            ("wide", "Network alone at width 1024", baseline.reported("score")),
+        ]:
+            for cache, ours in replace(bench, repeats=1).cold_and_warm(
+                "-m", __name__, stage, graph
+            ):
+                yield row(f"{title}, {name}, first call, {cache}", theirs, ours.reported("first"))
+            yield row(f"{title}, {name}, later calls", theirs, ours.reported("later"))
+
+
+def training(bench: Bench) -> Rows:
+    """40 epochs at width 1024. The baseline's time is scaled up from a few epochs."""
+    if bench.data is None:
+        return
+    graphs = sorted((bench.data / "train").glob("*.mat"))
+    sample = run(TORCH_ARC, "train", *graphs, "--epochs", BASELINE_EPOCHS).reported("train")
+    baseline = Run(sample.seconds * EPOCHS / BASELINE_EPOCHS)
+    for cache, ours in replace(bench, repeats=1).cold_and_warm("-m", __name__, "train", *graphs):
+        yield row(f"Training at width 1024, 40 epochs, {cache}", baseline, ours.reported("first"))
+
+
+@stages.command()
+def shipped(path: Path) -> None:
+    jaxgad.enable_compilation_cache()
+    graph, detector = jaxgad.read_graph(path), jaxgad.ARC.pretrained()
+    # A copy of the graph has not cached its adjacency.
+    times = [seconds_of(lambda: detector.score(replace(graph))) for _ in range(2)]
+    print(json.dumps({"first": times[0], "later": times[1]}))
+
+
+@stages.command()
+def wide(path: Path) -> None:
+    """As in the baseline's own timing, the features are already aligned and propagated."""
+    import jax
+
+    from jaxgad.arc.contexts import encode, fit_context
+    from jaxgad.arc.model import init_params
+    from jaxgad.arc.preparation import fit_alignment
+
+    jaxgad.enable_compilation_cache()
+    graph, config = jaxgad.read_graph(path), jaxgad.ARCConfig.authors()
+    aligned = fit_alignment(config, graph)[1]
+    encoded = encode(config, init_params(config, jax.random.key(0)), aligned)
+    jax.block_until_ready(encoded[1:])
+    labels = np.where(np.arange(graph.num_nodes) < config.context_size, 0, -1)
+    times = [seconds_of(lambda: fit_context(encoded, aligned, graph, labels, 0)) for _ in range(2)]
+    print(json.dumps({"first": times[0], "later": times[1]}))
+
+
+@stages.command("train")
+def train_stage(paths: list[Path]) -> None:
+    from jaxgad.arc.training import train, training_graph
+
+    jaxgad.enable_compilation_cache()
+    config = replace(jaxgad.ARCConfig.authors(), epochs=EPOCHS)
+    graphs = [training_graph(config, jaxgad.read_graph(path), path.name) for path in paths]
+    print(json.dumps({"first": seconds_of(lambda: train(config, graphs, [0]))}))
+
+
+if __name__ == "__main__":
+    stages()

@@ -1,0 +1,43 @@
+"""The speed benchmark: jaxgad beside eager PyTorch, on whatever device both find.
+
+    pip install ".[benchmark]"
+    python -m experiments.speed [SUITE...] [--data DATA]
+
+Every measurement is a process of its own. Suites on real graphs need DATA/train and DATA/test.
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from experiments import arc_speed, table_speed
+from experiments.measuring import TITLES, Bench
+from experiments.tables import print_table
+
+SUITES = {
+    "arc-score": arc_speed.scoring,
+    "arc-train": arc_speed.training,
+    "tables": table_speed.tables,
+}
+
+
+def main(
+    suites: Annotated[list[str] | None, typer.Argument(help=", ".join(SUITES))] = None,
+    data: Path | None = None,
+    scratch: Annotated[Path | None, typer.Option(help="Keep generated graphs here.")] = None,
+    repeats: int = 3,
+    seed: int = 0,
+) -> None:
+    if unknown := set(suites or ()) - set(SUITES):
+        raise typer.BadParameter(f"No suite {unknown.pop()!r}; choose from {', '.join(SUITES)}.")
+    if data is None:
+        typer.echo("Without --data, the jobs on real graphs are left out.", err=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        bench = Bench(data, scratch or Path(temporary), repeats, seed)
+        print_table(TITLES, (row for suite in suites or SUITES for row in SUITES[suite](bench)))
+
+
+if __name__ == "__main__":
+    typer.run(main)

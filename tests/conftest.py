@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import jaxgad
+from jaxgad.cli.main import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+DATA = Path(os.environ.get("JAXGAD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """One cache for the run's workers and subprocesses, away from the user's own."""
+    root = tmp_path_factory.getbasetemp()
+    os.environ["JAXGAD_CACHE"] = str(root.parent if "PYTEST_XDIST_WORKER" in os.environ else root)
+    jaxgad.enable_compilation_cache()
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the benchmark graphs are absent; set JAXGAD_DATA")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def arc():
+    return jaxgad.ARC.pretrained()
+
+
+@pytest.fixture(scope="session")
+def small():
+    clean = jaxgad.community_graph(400, features=12, communities=4)
+    return jaxgad.inject_anomalies(clean, cliques=1, clique_size=10)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Run the command in a scratch folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,93 @@
+"""Nothing is lost when a save fails, and nothing damaged is believed."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxgad import InputError
+from jaxgad.storage.checkpoint import MANIFEST, load_checkpoint, save_checkpoint
+from jaxgad.storage.tables import write_table
+
+STATE = {"weights": [np.arange(1000.0), np.zeros((0, 3), np.int8)], "config": {"width": 8}}
+
+
+@pytest.fixture
+def model(tmp_path):
+    save_checkpoint(tmp_path / "model", STATE)
+    return tmp_path / "model"
+
+
+def test_saving_again_replaces_the_model_and_keeps_other_files(model):
+    np.testing.assert_equal(load_checkpoint(model), STATE)
+    (model / "notes.txt").write_text("mine")
+    save_checkpoint(model, {"weights": np.ones(2)})
+    np.testing.assert_equal(load_checkpoint(model), {"weights": np.ones(2)})
+    assert len(list(model.glob("arrays-*"))) == 1
+    assert (model / "notes.txt").read_text() == "mine"
+    assert list(model.parent.iterdir()) == [model]
+
+
+def test_a_kill_at_the_last_step_leaves_the_old_model(model):
+    program = (
+        "import os, pathlib, sys, numpy; from jaxgad.storage.checkpoint import save_checkpoint;"
+        "pathlib.Path.replace = lambda *_: os._exit(9);"
+        "save_checkpoint(sys.argv[1], {'weights': numpy.ones(2)})"
+    )
+    assert subprocess.run([sys.executable, "-c", program, model]).returncode == 9
+    np.testing.assert_equal(load_checkpoint(model), STATE)
+
+
+def test_a_full_disk_leaves_the_old_files(model, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError("No space left on device")
+
+    (tmp_path / "scores.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        save_checkpoint(model, {"weights": np.ones(2)})
+    with pytest.raises(OSError, match="No space"):
+        write_table({"score": np.ones(2)}, tmp_path / "scores.csv")
+    np.testing.assert_equal(load_checkpoint(model), STATE)
+    assert (tmp_path / "scores.csv").read_text() == "old"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_other_folders_are_never_overwritten(tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    with pytest.raises(InputError, match="not a jaxgad model"):
+        save_checkpoint(tmp_path, STATE)
+    with pytest.raises(InputError, match="is a file"):
+        save_checkpoint(tmp_path / "thesis.txt", STATE)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format": 99}, "newer jaxgad"), ({"state": {}}, "checksum"), ({"arrays": ".."}, "damaged")],
+)
+def test_an_altered_manifest_is_refused(model, change, message):
+    (model / MANIFEST).write_text(json.dumps(json.loads((model / MANIFEST).read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        load_checkpoint(model)
+
+
+def test_damaged_arrays_are_refused(model):
+    for file in model.glob("arrays-*/**/d/*"):
+        file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(InputError, match="model is damaged"):
+        load_checkpoint(model)
+
+
+def test_formulas_stay_text_and_parquet_keeps_them_exactly(tmp_path):
+    ids = np.array(["=1+1", "@a", "-1+2", "\t=x", "a\r=1", "-5", 'a,"b"', "NA"], object)
+    for name in ("scores.csv", "scores.parquet"):
+        write_table({"node": ids, "score": np.ones(8, np.float32)}, tmp_path / name)
+    with (tmp_path / "scores.csv").open(newline="") as file:
+        written = [row["node"] for row in csv.DictReader(file)]
+    assert written == ["'" + text for text in ids[:4]] + list(ids[4:])
+    assert pd.read_parquet(tmp_path / "scores.parquet")["node"].tolist() == ids.tolist()
