@@ -19,5 +19,7 @@ from .readers.schema import Schema as Schema
 from .result import Result as Result
 from .synthetic.communities import community_graph as community_graph
 from .synthetic.injection import inject_anomalies as inject_anomalies
+from .tgtod.config import TGTODConfig as TGTODConfig
+from .tgtod.detector import TGTOD as TGTOD
 
 __version__: str

@@ -22,13 +22,19 @@ Labels = Int[np.ndarray, " rows"]
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """What a method computes. `learned` marks rows whose own labels shaped it, to spare metrics."""
+    """What a method computes.
+
+    Attributes:
+        learned: rows whose labels the method has trained on, which metrics leave out.
+        calibration: the labels that may set a false-positive rate, if not all that were given.
+    """
 
     scores: Float[np.ndarray, " rows"]
     method: str
     notes: tuple[str, ...] = ()
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     learned: Bool[np.ndarray, " rows"] | None = None
+    calibration: Labels | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,8 +105,12 @@ class Detector(ABC):
     ) -> tuple[Self, Scoring]:
         check_seed(seed)
         fitted, scoring = self._fit(graph, labels, seed)
+        return fitted._with_reference(scoring, labels), scoring
+
+    def _with_reference(self, scoring: Scoring, labels: Labels | None) -> Self:
         _check_finite(scoring)
-        return replace(fitted, reference=Reference.of(scoring.scores, labels)), scoring
+        labels = labels if scoring.calibration is None else scoring.calibration
+        return replace(self, reference=Reference.of(scoring.scores, labels))
 
     @abstractmethod
     def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:

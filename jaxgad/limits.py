@@ -10,6 +10,9 @@ LIMITS = {
     "feature columns": 5_000_000,
     "table columns": 50_000,
     "categories": 20_000_000,
+    "slots": 4096,
+    "rows for one node": 8192,
+    "encoded columns": 20_000,
 }
 UNPACKED_ALLOWANCE = 2**30
 UNPACKED_RATIO = 200

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from jaxgad.detector import Detector
 
 # Each is imported only when it is used.
-DETECTORS = {"arc": "ARC"}
+DETECTORS = {"arc": "ARC", "tgtod": "TGTOD"}
 
 
 def load(path: str | os.PathLike[str]) -> "Detector":

@@ -94,7 +94,7 @@ def main() -> None:
     else:
         optimiser = torch.optim.Adam(model.parameters(), 1e-5, weight_decay=5e-5)
         for _ in range(args.epochs):
-            for hops, graph in zip(prepared, graphs):
+            for hops, graph in zip(prepared, graphs, strict=True):
                 optimiser.zero_grad()
                 train_step(model, hops, graph.labels).backward()
                 optimiser.step()

@@ -16,13 +16,11 @@ from jaxtyping import Bool, Float, Int
 
 from jaxgad.arc.config import ARCConfig
 from jaxgad.compute.adjacency import smooth
-from jaxgad.compute.numerics import cosine, masked_mean
+from jaxgad.compute.numerics import MASKED, cosine, masked_mean
 
 Params = Mapping[str, Any]
 Tokens = Float[Array, "nodes hops features"]
 Embeddings = Float[Array, "nodes width"]
-
-MASKED = -1e30
 
 
 class Context(NamedTuple):

@@ -54,5 +54,5 @@ def _check_static(graph: Graph) -> None:
     if graph.row_nodes is not None:
         raise InputError(
             "ARC gives one score a node, but this node table has a time column and so a row for "
-            "each (node, time). Use TGTOD, or keep one row a node and rename that column."
+            "each (node, time). Use TGTOD, or keep each node's last row with --latest-rows."
         )

@@ -16,6 +16,7 @@ from jaxgad.arc.config import ARCConfig
 from jaxgad.arc.model import Params, bind, init_params
 from jaxgad.arc.preparation import fit_alignment
 from jaxgad.compute.compilation import program
+from jaxgad.compute.training import adam, over_seeds, select
 from jaxgad.errors import InputError
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, TEST, UNKNOWN, VALIDATION, Graph
 from jaxgad.graph.padding import bucket, pad_rows
@@ -53,18 +54,11 @@ def training_graph(config: ARCConfig, graph: Graph, name: str) -> TrainingGraph:
     return TrainingGraph(config, fit_alignment(config, graph)[1], normals, anomalies)
 
 
-def make_optimiser(config: ARCConfig) -> optax.GradientTransformation:
-    # The decay enters before Adam's scaling, as in PyTorch's Adam; AdamW would differ.
-    return optax.chain(
-        optax.add_decayed_weights(config.weight_decay), optax.adam(config.learning_rate)
-    )
-
-
 @program
 def init_states(config: ARCConfig, seeds: Int[Array, " seeds"]) -> State:
     def init(seed: Array) -> State:
         params = init_params(config, jax.random.key(seed))
-        return State(params, make_optimiser(config).init(params))
+        return State(params, adam(config).init(params))
 
     return jax.vmap(init)(seeds)
 
@@ -89,14 +83,10 @@ def train_step(
 
     def step(state: State, sample: Array) -> tuple[State, Array]:
         value, gradient = jax.value_and_grad(loss)(state.params, sample)
-        updates, optimiser = make_optimiser(config).update(gradient, state.optimiser, state.params)
+        updates, optimiser = adam(config).update(gradient, state.optimiser, state.params)
         return State(optax.apply_updates(state.params, updates), optimiser), value
 
-    if len(samples) > 1:
-        return jax.vmap(step)(states, samples)
-    # Batched matrix products are slower on a CPU, even for a batch of one.
-    stepped = step(*jax.tree.map(lambda leaf: leaf[0], (states, samples)))
-    return jax.tree.map(lambda leaf: leaf[None], stepped)
+    return over_seeds(step, states, samples)
 
 
 def draw_rows(
@@ -142,7 +132,4 @@ def train(
                 raise InputError(f"Training diverged in epoch {epoch + 1}. Lower learning_rate.")
             advance(f"loss {history[:, epoch].mean():.3f}")
     params = jax.device_get(states.params)
-    return [
-        (jax.tree.map(lambda leaf, i=i: leaf[i].copy(), params), losses)
-        for i, losses in enumerate(history)
-    ]
+    return [select((params, history), index) for index in range(len(seeds))]

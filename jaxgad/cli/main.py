@@ -1,6 +1,7 @@
 """The command's entry point."""
 
 import io
+import logging
 import sys
 from typing import Annotated
 
@@ -9,12 +10,14 @@ import typer
 import jaxgad
 from jaxgad.cli.score import score
 from jaxgad.cli.train_arc import train_arc
+from jaxgad.cli.train_tgtod import train_tgtod
 from jaxgad.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(score)
 train = typer.Typer(no_args_is_help=True, help="Train a model on labelled graphs.")
 train.command("arc")(train_arc)
+train.command("tgtod")(train_tgtod)
 app.add_typer(train, name="train")
 
 
@@ -37,6 +40,10 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input ends it with one message and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    # Orbax gives the root logger a handler, so ours is kept apart from it.
+    log = logging.getLogger("jaxgad")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="jaxgad")
     except (InputError, OSError) as error:

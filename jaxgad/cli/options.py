@@ -4,7 +4,9 @@ import inspect
 from collections.abc import Callable, Collection
 from dataclasses import Field, fields
 from functools import wraps
-from typing import Annotated, Any, get_origin
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
@@ -38,7 +40,9 @@ def settings_options(
 
 def _option(spec: Field[Any], panel: str) -> inspect.Parameter:
     repeated = get_origin(spec.type) is tuple
+    # Of a union such as `str | float | None`, the command takes the first.
     kind: Any = list[str] if repeated else spec.type
+    kind = get_args(kind)[0] if isinstance(kind, UnionType) else kind
     option = typer.Option(
         help=spec.metadata["help"] + " May be repeated." * repeated,
         show_default=False if repeated or spec.default is None else str(spec.default),
@@ -59,4 +63,6 @@ GraphArgument = Annotated[
         show_default=False,
     ),
 ]
+Nodes = Annotated[Path | None, typer.Option(help="The node table that goes with an edge table.")]
+ModelOut = Annotated[Path, typer.Option(help="The folder to save the model in.")]
 Seed = Annotated[int, typer.Option(help="Decides every random draw.")]

@@ -8,7 +8,14 @@ import typer
 
 import jaxgad
 from jaxgad.arc.config import SCORING_SETTINGS, ARCConfig
-from jaxgad.cli.options import Given, GraphArgument, Seed, settings_options, table_options
+from jaxgad.cli.options import (
+    Given,
+    GraphArgument,
+    Nodes,
+    Seed,
+    settings_options,
+    table_options,
+)
 from jaxgad.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,13 +28,16 @@ if TYPE_CHECKING:
 def score(
     graph: GraphArgument,
     *,
-    nodes: Annotated[Path | None, typer.Option(help="The node table of an edge table.")] = None,
+    nodes: Nodes = None,
     labels: Annotated[
         Path | None,
         typer.Option(help="A node,label table to learn from. The graph's own labels only judge."),
     ] = None,
     method: Annotated[
-        Literal["auto", "arc"], typer.Option(help="arc is ARC given known normals, else ARC_zero.")
+        Literal["auto", "arc", "tgtod"],
+        typer.Option(
+            help="arc is ARC given known normals, else ARC_zero. tgtod trains on --labels."
+        ),
     ] = "auto",
     model: Annotated[Path | None, typer.Option(help="A saved model to score with.")] = None,
     out: Annotated[
@@ -52,6 +62,8 @@ def score(
 
     if alerts is not None and false_positive_rate is not None:
         raise InputError("Give --alerts or --false-positive-rate, not both.")
+    if method == "tgtod" and model is None and labels is None:
+        raise InputError("--method tgtod needs --labels, or a --model from `jaxgad train tgtod`.")
     if out is not None:
         check_table_destination(out)
         check_spares_inputs(out, [graph, nodes, labels])
@@ -83,14 +95,18 @@ def score(
 
 
 def _detector(method: str, model: Path | None, arc: Given) -> "Detector":
-    detector = jaxgad.ARC.pretrained() if model is None else jaxgad.load(model)
+    detector: Detector
+    if model is not None:
+        detector = jaxgad.load(model)
+    else:
+        detector = jaxgad.TGTOD() if method == "tgtod" else jaxgad.ARC.pretrained()
     if method not in ("auto", detector.name):
         raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
     if not arc:
         return detector
     if detector.fitted or not isinstance(detector, jaxgad.ARC):
         option = next(iter(arc)).replace("_", "-")
-        raise InputError(f"{model} is frozen, so --{option} cannot change it.")
+        raise InputError(f"--{option} is only for an ARC model that is not frozen.")
     return detector.configure(**arc)
 
 

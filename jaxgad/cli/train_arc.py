@@ -1,14 +1,13 @@
 """`jaxgad train arc`."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 import jaxgad
 from jaxgad.arc.config import ARCConfig
-from jaxgad.cli.options import Given, Seed, settings_options, table_options
+from jaxgad.cli.options import Given, ModelOut, Nodes, Seed, settings_options, table_options
 from jaxgad.errors import InputError
 
 
@@ -17,8 +16,8 @@ from jaxgad.errors import InputError
 def train_arc(
     graphs: Annotated[list[str], typer.Argument(help="Labelled graphs.", show_default=False)],
     *,
-    out: Annotated[Path, typer.Option(help="The folder to save the model in.")],
-    nodes: Annotated[Path | None, typer.Option(help="The node table of one edge table.")] = None,
+    out: ModelOut,
+    nodes: Nodes = None,
     preset: Annotated[
         Literal["default", "authors"],
         typer.Option(help="authors: 3 layers of 1024 on unscaled features, as in their code."),

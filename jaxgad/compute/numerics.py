@@ -6,6 +6,8 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 TINY = 1e-16
+# A logit that softmax ignores. Unlike -inf, a whole row of them gives no NaN.
+MASKED = -1e30
 
 
 def cosine(a: Float[Array, "*rows width"], b: Float[Array, "*rows width"]) -> Float[Array, "*rows"]:

@@ -28,10 +28,7 @@ class NodeEncoding:
         return side_by_side(blocks)
 
     def describe(self, graph: Graph) -> list[str]:
-        columns = graph.columns
-        notes = self.table.describe(
-            columns if graph.listed is None else columns.take(np.flatnonzero(graph.listed))
-        )
+        notes = describe_nodes(self.table, graph)
         if self.flows is not None:
             amounts = f", and totals and means of {examples(self.amounts)}" if self.amounts else ""
             notes.append(f"Added features from the edges: counts in and out{amounts}.")
@@ -55,6 +52,14 @@ def fit_node_encoding(
         return NodeEncoding(table, None, []), own
     flows, flowing = fit_encoding(flow_columns(graph))
     return NodeEncoding(table, flows, amount_names(graph)), side_by_side([own, flowing])
+
+
+def describe_nodes(encoding: ColumnEncoding, graph: Graph) -> list[str]:
+    """What the encoding does to the node table. Nodes that it does not list are no gaps in it."""
+    listed = graph.listed
+    return encoding.describe(
+        graph.columns if listed is None else graph.columns.take(np.flatnonzero(listed))
+    )
 
 
 def amount_names(graph: Graph) -> list[str]:

@@ -49,6 +49,12 @@ class Columns:
         return int(self.numbers.shape[1]) + len(self.categories)
 
     def take(self, rows: Int[np.ndarray, " chosen"]) -> "Columns":
-        """The chosen rows of every column."""
-        texts = {name: c._replace(codes=c.codes[rows]) for name, c in self.categories.items()}
-        return Columns(self.numbers[rows], self.names, self.dates, texts)
+        """The chosen rows of every column. Of a dense table, row -1 is one of missing values."""
+        numbers, absent = self.numbers[rows], rows < 0
+        if absent.any():
+            numbers[absent] = np.nan
+        texts = {
+            name: Categories(np.where(absent, -1, codes[rows]), levels)
+            for name, (codes, levels) in self.categories.items()
+        }
+        return Columns(numbers, self.names, self.dates, texts)

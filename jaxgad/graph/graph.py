@@ -16,6 +16,16 @@ UNKNOWN, NORMAL, ANOMALOUS = -1, 0, 1
 NO_SPLIT, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
 
 
+def link_matrix(
+    src: Int[np.ndarray, " edges"], dst: Int[np.ndarray, " edges"], size: int
+) -> sp.csr_array:
+    """A symmetric boolean adjacency matrix without self loops."""
+    ends = (src.astype(np.int32, copy=False), dst.astype(np.int32, copy=False))
+    one_way = sp.csr_array((src != dst, ends), shape=(size, size))
+    # The sum also drops the self loops, which were stored as False.
+    return one_way + one_way.T
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Graph:
     """Nodes, edges and what is known of them, in host memory. `read_graph` makes one.
@@ -112,10 +122,7 @@ class Graph:
     @cached_property
     def neighbours(self) -> sp.csr_array:
         """Who is linked to whom: symmetric and boolean, without repeats or self loops."""
-        ends = (self.src.astype(np.int32, copy=False), self.dst.astype(np.int32, copy=False))
-        one_way = sp.csr_array((self.src != self.dst, ends), shape=(self.num_nodes,) * 2)
-        # The sum also drops the self loops, which were stored as False.
-        return one_way + one_way.T
+        return link_matrix(self.src, self.dst, self.num_nodes)
 
     @property
     def degrees(self) -> Int[np.ndarray, " nodes"]:

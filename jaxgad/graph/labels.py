@@ -1,12 +1,12 @@
-"""Labels given as an array."""
+"""Labels as arrays: checking them, and drawing splits of them."""
 
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Float, Int
 
 from jaxgad.errors import InputError, examples
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
 
 
 def check_labels(given: Any) -> Int[np.ndarray, " rows"]:
@@ -24,3 +24,12 @@ def check_labels(given: Any) -> Int[np.ndarray, " rows"]:
             "0 for normal, and -1 or NaN for unknown."
         )
     return values.astype(np.int8)
+
+
+def random_positions(graph: Graph, labels: Int[np.ndarray, " rows"], pool: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    """Each class spread evenly over [0, 1) in one fixed order, whatever the table's or the seed."""
+    position, rng = np.zeros(graph.num_rows), np.random.default_rng(0)
+    for label in (NORMAL, ANOMALOUS):
+        rows = graph.id_order[(pool & (labels == label))[graph.id_order]]
+        position[rng.permutation(rows)] = np.arange(len(rows)) / max(len(rows), 1)
+    return position

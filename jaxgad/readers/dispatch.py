@@ -12,6 +12,7 @@ from jaxgad.readers.arrays import from_arrays
 from jaxgad.readers.matrix_files import read_mat, read_npz
 from jaxgad.readers.paths import existing_file, find_table
 from jaxgad.readers.schema import Schema
+from jaxgad.readers.temporal_benchmarks import read_benchmark
 
 MATRIX_READERS = {".mat": read_mat, ".npz": read_npz}
 
@@ -21,8 +22,9 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
 
     Args:
         source: an edge table (CSV, TSV, Parquet or a DataFrame), a folder with `edges.*` and
-            perhaps `nodes.*`, a `.mat` or `.npz` file, "demo", a sparse adjacency matrix, a
-            NetworkX graph, a PyG `Data` or a `jraph.GraphsTuple`.
+            perhaps `nodes.*`, a `.mat` or `.npz` file, the raw files of Elliptic,
+            DGraph-Fin or FiGraph, "demo", a sparse adjacency matrix, a NetworkX graph, a PyG
+            `Data` or a `jraph.GraphsTuple`.
         nodes: the node table that goes with an edge table.
         schema: other names for columns and labels, and how to read ambiguous values.
 
@@ -33,11 +35,8 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
         source = Path(source).expanduser()
     if isinstance(nodes, str | os.PathLike):
         nodes = existing_file(Path(nodes))
-    if isinstance(source, Path) and source.is_dir():
-        folder = source
-        if (source := find_table(folder, "edges")) is None:
-            raise InputError(f"{folder} holds no edges.csv, edges.tsv or edges.parquet.")
-        nodes = find_table(folder, "nodes") if nodes is None else nodes
+    if isinstance(source, Path) and source.is_dir() and (edges := find_table(source, "edges")):
+        source, nodes = edges, find_table(source, "nodes") if nodes is None else nodes
     if (graph := _read_whole(source, schema or Schema())) is None:
         # Arrow is imported only for tables.
         from jaxgad.readers.tables import read_tables
@@ -55,6 +54,10 @@ def _read_whole(source: Any, schema: Schema) -> Graph | None:
             from jaxgad.synthetic.communities import demo_graph
 
             return demo_graph()
+        if (benchmark := read_benchmark(source, schema)) is not None:
+            return benchmark
+        if source.is_dir():
+            raise InputError(f"{source} holds no edges.csv, edges.tsv or edges.parquet.")
         reader = MATRIX_READERS.get(existing_file(source).suffix.lower())
         return reader(source) if reader else None
     if isinstance(source, Graph):

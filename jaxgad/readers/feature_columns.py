@@ -82,6 +82,7 @@ def _numbers(column: Column, numbers: NumberReader) -> Float[np.ndarray, " rows"
 def _categories(column: Column, extra: tuple[int, int]) -> Categories:
     texts, _ = column.distinct
     check_limit("categories", len(texts), f"Column {column.name!r} of {column.table}")
-    levels = pc.utf8_lower(pc.utf8_trim_whitespace(texts)).dictionary_encode()
+    spelled = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    levels = pc.utf8_trim(spelled, " \t\r\n\0.").dictionary_encode()
     codes = np.pad(per_row(levels.indices.to_numpy(), column, -1), extra, constant_values=-1)
     return Categories(codes, levels.dictionary.to_numpy(zero_copy_only=False))

@@ -41,7 +41,10 @@ def parse_labels(column: Column, schema: Schema) -> Int[np.ndarray, " rows"]:
         for name in map(_spelling, names):
             if named.setdefault(name, label) != label:
                 raise InputError(f"The label {name!r} is given two meanings.")
-    advice = "is not a label. Use 1, 0 or nothing, or name yours with --anomalous, --normal and --unknown."
+    advice = (
+        "is not a label. Use 1, 0 or nothing, or name yours with --anomalous, --normal and "
+        "--unknown."
+    )
     return _translate(column, meanings | named, advice)
 
 
@@ -50,8 +53,10 @@ def parse_split(column: Column) -> Int[np.ndarray, " rows"]:
 
 
 def _spelling(text: str) -> str:
-    whole, _, fraction = text.strip().casefold().replace(",", ".").partition(".")
-    return f"{whole}.{fraction}" if fraction.strip("0") else whole
+    try:
+        return f"{float(text.replace(',', '.')):.15g}"
+    except ValueError:
+        return text.strip().casefold()
 
 
 def _translate(column: Column, meanings: Mapping[str, int], advice: str) -> np.ndarray:

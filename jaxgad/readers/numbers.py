@@ -105,7 +105,7 @@ def _cast(values: pa.ChunkedArray | pa.Array) -> Float[np.ndarray, " rows"] | No
 
 
 def _read_both_ways(texts: pa.Array) -> Reading:
-    bare = texts
+    bare = pc.utf8_normalize(texts, "NFKC")
     for pattern, replacement in [
         (ORNAMENTS, ""),
         ("[−–]", "-"),

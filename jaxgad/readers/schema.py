@@ -24,6 +24,7 @@ class Schema:
     unknown: tuple[str, ...] = setting((), "A label that means unknown, as an empty one does.")
     ignore: tuple[str, ...] = setting((), "A column to leave out.")
     categorical: tuple[str, ...] = setting((), "A column of codes that look like numbers.")
+    latest_rows: bool = setting(False, "Of a node table with times, keep each node's last row.")
     decimal: Literal["auto", "point", "comma"] = setting("auto", "The decimal mark in text.")
     date_order: Literal["auto", "dmy", "mdy"] = setting("auto", "How to read 01/02/2024.")
     time_unit: Literal["auto", "steps", "days", "s", "ms", "us", "ns"] = setting(

@@ -1,12 +1,12 @@
 """A graph from an edge table and, if there is one, a node table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
 from jaxgad.errors import InputError, examples
-from jaxgad.graph.columns import Columns
 from jaxgad.graph.graph import NO_SPLIT, UNKNOWN, Graph
 from jaxgad.graph.times import Times
 from jaxgad.limits import check_limit
@@ -53,9 +53,9 @@ def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
         if edges.pop(name):
             edges.notes.append(f"Left out the edges' column {name!r}: it belongs to nodes.")
     label, split = nodes.pop(schema.label_column), nodes.pop(schema.split_column)
-    columns: Columns = node_columns(nodes, node_numbers, schema, size)
+    columns = node_columns(nodes, node_numbers, schema, size)
     amounts = edge_amounts(edges, edge_numbers, schema)
-    return Graph(
+    graph = Graph(
         nodes=ids,
         src=src,
         dst=dst,
@@ -68,6 +68,25 @@ def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
         split=None if split is None else _extend(parse_split(split), size, NO_SPLIT),
         listed=np.arange(size) < nodes.rows if 0 < nodes.rows < size else None,
         notes=(*nodes.notes, *edges.notes),
+    )
+    return _latest_rows(graph) if schema.latest_rows else graph
+
+
+def _latest_rows(graph: Graph) -> Graph:
+    """The stationary graph in which each node has the features and the label of its last row."""
+    if graph.row_nodes is None:
+        return graph
+    last = np.full(graph.num_nodes, -1)
+    last[graph.row_nodes[graph.id_order]] = graph.id_order
+    listed = last >= 0
+    return replace(
+        graph,
+        columns=graph.columns.take(last),
+        row_nodes=None,
+        row_times=None,
+        labels=None if graph.labels is None else np.where(listed, graph.labels[last], UNKNOWN),
+        split=None if graph.split is None else np.where(listed, graph.split[last], NO_SPLIT),
+        listed=None if listed.all() else listed,
     )
 
 

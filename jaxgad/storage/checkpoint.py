@@ -63,9 +63,22 @@ def save_checkpoint(path: str | os.PathLike[str], state: Mapping[str, Any]) -> N
             return
         (staging / folder).rename(path / folder)
         (staging / MANIFEST).replace(path / MANIFEST)
-    for stale in path.iterdir():
-        if ARRAY_FOLDER.fullmatch(stale.name) and stale.name != folder:
-            shutil.rmtree(stale)
+    _remove_arrays(path, keep=folder)
+
+
+def remove_checkpoint(path: Path) -> None:
+    """Delete a checkpoint, and its folder unless that holds other files too."""
+    if (path / MANIFEST).is_file():
+        (path / MANIFEST).unlink()
+        _remove_arrays(path, keep=None)
+        if not any(path.iterdir()):
+            path.rmdir()
+
+
+def _remove_arrays(path: Path, keep: str | None) -> None:
+    for folder in path.iterdir():
+        if ARRAY_FOLDER.fullmatch(folder.name) and folder.name != keep:
+            shutil.rmtree(folder)
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -4,8 +4,6 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.metrics import roc_auc_score
-from sklearn.metrics.pairwise import paired_cosine_distances
 
 import jaxgad
 
@@ -22,12 +20,8 @@ def quiet_anomalies(seed):
     return jaxgad.from_arrays(edges=edges, features=features, labels=labels)
 
 
-def separation(detector, graph):
-    """How well the angle to its reconstruction tells an anomaly, computed without the loss."""
-    embeddings = detector.embed(graph)
-    weights, context = detector.attention(graph, dict.fromkeys(range(100, 110), 0))
-    angles = paired_cosine_distances(embeddings, weights @ embeddings[context])
-    return roc_auc_score(graph.labels, angles)
+def auroc(detector, graph):
+    return detector.score(graph, dict.fromkeys(range(100, 110), 0)).metrics.auroc
 
 
 def test_training_helps_on_a_new_graph():
@@ -36,7 +30,8 @@ def test_training_helps_on_a_new_graph():
     trained = jaxgad.ARC(config).pretrain(graphs)
     untrained = jaxgad.ARC(replace(config, epochs=0)).pretrain(graphs)
     assert trained.losses[-10:].mean() < trained.losses[:10].mean() - 0.2
-    assert separation(trained, unseen) > separation(untrained, unseen) + 0.1
+    assert auroc(untrained, unseen) < 0.7
+    assert auroc(trained, unseen) > 0.95
 
 
 def test_seeds_under_vmap_equal_seeds_alone(small):

@@ -1,0 +1,1 @@
+"""TGTOD: a supervised, patched, hierarchical transformer for temporal graphs."""

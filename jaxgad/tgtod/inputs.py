@@ -1,0 +1,157 @@
+"""TGTOD's input features, scaled by what the training rows show."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Bool, Float, Int
+
+from jaxgad.errors import InputError
+from jaxgad.features.encoding import ColumnEncoding, fit_encoding
+from jaxgad.features.nodes import check_amounts
+from jaxgad.features.windows import EdgeWindows
+from jaxgad.graph.columns import Columns, Matrix
+from jaxgad.graph.graph import Graph
+from jaxgad.graph.padding import bucket
+from jaxgad.limits import check_limit
+from jaxgad.tgtod.timeline import Timeline
+from jaxgad.tgtod.tokens import Tokens
+
+CHUNK, LEAST_ROWS = 2**19, 1024
+# Amounts are measured in this share of their median, so that dust still differs from nothing.
+AMOUNT_UNIT = 1e-3
+
+Summary = Callable[[Int[np.ndarray, " chosen"]], Columns]
+
+
+class Inputs(NamedTuple):
+    """Features for the whole graph, which clusters point into. Each ends in rows of zeros."""
+
+    table: Float[np.ndarray, "rows columns"]
+    history: Float[np.ndarray, "entities statistics"]
+    recent: Float[np.ndarray, "tokens statistics"]
+
+
+@dataclass(frozen=True, eq=False)
+class InputEncoding:
+    table: ColumnEncoding
+    history: ColumnEncoding | None
+    recent: ColumnEncoding | None
+    amounts: list[str]
+    units: list[float]
+
+    def __call__(self, graph: Graph, timeline: Timeline, tokens: Tokens) -> Inputs:
+        columns = _table_columns(graph)
+        encoded = _dense(self.table(columns))
+        table = _zeros(*encoded.shape)
+        table[: len(encoded)] = encoded
+        entities, count = len(tokens.entity_rows), len(tokens.node)
+        if self.history is None or self.recent is None:
+            return Inputs(table, _zeros(entities, 0), _zeros(count, 0))
+        check_amounts(graph, self.amounts)
+        history, recent = self._summaries(timeline, tokens)
+        own = _encode_in_chunks(self.history, history, entities)
+        if timeline.stationary:
+            own = _with_neighbour_means(own, timeline)
+        return Inputs(table, own, _encode_in_chunks(self.recent, recent, count))
+
+    def _summaries(self, timeline: Timeline, tokens: Tokens) -> tuple[Summary, Summary]:
+        """Functions that give the history of entities, and the recent edges of tokens."""
+        amounts = {
+            n: timeline.amounts[n] / unit for n, unit in zip(self.amounts, self.units, strict=True)
+        }
+        positions = timeline.edge_slots if timeline.stationary else timeline.steps
+        windows = EdgeWindows(
+            timeline.src, timeline.dst, timeline.steps, positions, amounts, timeline.stationary
+        )
+
+        def history(entities: np.ndarray) -> Columns:
+            if timeline.stationary:
+                return windows.history(entities, np.full(len(entities), np.inf))
+            return windows.history(tokens.node[entities], tokens.step[entities])
+
+        return history, lambda chosen: windows.recent(tokens.node[chosen], tokens.step[chosen])
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "InputEncoding":
+        parts = {k: state[k] and ColumnEncoding(**state[k]) for k in ("table", "history", "recent")}
+        return cls(**{**state, **parts})
+
+
+def fit_input_encoding(
+    graph: Graph,
+    timeline: Timeline,
+    tokens: Tokens,
+    training: Bool[np.ndarray, " rows"],
+    from_edges: bool,
+) -> InputEncoding:
+    rows = graph.id_order[training[graph.id_order]]
+    table, encoded = fit_encoding(_table_columns(graph).take(rows))
+    check_limit("encoded columns", encoded.shape[1], "For TGTOD, the node table")
+    if not from_edges:
+        if not encoded.shape[1]:
+            raise InputError("The nodes have no features, so TGTOD needs --edge-features.")
+        return InputEncoding(table, None, None, [], [])
+
+    is_training = np.zeros(len(timeline.ids), bool)
+    is_training[timeline.row_nodes[training[timeline.rows]]] = True
+    touching = is_training[timeline.src] | is_training[timeline.dst]
+    units = [AMOUNT_UNIT * _typical(values[touching]) for values in timeline.amounts.values()]
+    encoding = InputEncoding(table, None, None, list(timeline.amounts), units)
+    history, recent = encoding._summaries(timeline, tokens)
+    entities = np.sort(tokens.targets[rows])
+    theirs = np.flatnonzero(is_training[tokens.node] & (tokens.step < tokens.slots))
+    return replace(
+        encoding,
+        history=fit_encoding(history(_thinned(entities)))[0],
+        recent=fit_encoding(recent(_thinned(theirs if len(theirs) else entities)))[0],
+    )
+
+
+def _table_columns(graph: Graph) -> Columns:
+    """Where rows have times, a date counts from its row's own: the median would look ahead."""
+    columns = graph.columns
+    if graph.row_times is None or not columns.dates:
+        return columns
+    days = graph.row_times.points / 86400 * (graph.row_times.ticks_per_second is not None)
+    is_date = np.array([name in columns.dates for name in columns.names or ()])
+    return replace(columns, numbers=columns.numbers - days[:, None] * is_date, dates=frozenset())
+
+
+def _typical(amounts: np.ndarray) -> float:
+    sizes = np.abs(amounts[np.isfinite(amounts) & (amounts != 0)])
+    return float(np.median(sizes)) if len(sizes) else 1.0
+
+
+def _thinned(chosen: np.ndarray) -> np.ndarray:
+    return chosen[:: -(-len(chosen) // CHUNK)]
+
+
+def _dense(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def _zeros(rows: int, width: int) -> Float[np.ndarray, "padded width"]:
+    return np.zeros((bucket(rows + 1, LEAST_ROWS), width), np.float32)
+
+
+def _encode_in_chunks(encoding: ColumnEncoding, summary: Summary, count: int) -> np.ndarray:
+    encoded = _zeros(count, len(encoding.scaled))
+    for start in range(0, count, CHUNK):
+        chunk = np.arange(start, min(start + CHUNK, count))
+        encoded[start : start + len(chunk)] = encoding(summary(chunk))
+    return encoded
+
+
+def _with_neighbour_means(own: Float[np.ndarray, "nodes width"], timeline: Timeline) -> np.ndarray:
+    """Append the mean over each node's targets, and the mean over its sources."""
+    present = np.ones(len(timeline.src), bool)
+    out = sp.csr_array((present, (timeline.src, timeline.dst)), shape=(len(own),) * 2)
+    joined = np.empty((len(own), 3, own.shape[1]), np.float32)
+    joined[:, 0] = own
+    for place, links in enumerate((out, out.T), start=1):
+        joined[:, place] = links @ own
+        joined[:, place] /= links.sum(axis=1).clip(1)[:, None]
+    return joined.reshape(len(own), -1)
