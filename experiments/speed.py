@@ -12,13 +12,15 @@ from typing import Annotated
 
 import typer
 
-from experiments import arc_speed, table_speed
+from experiments import arc_speed, table_speed, tgtod_speed
 from experiments.measuring import TITLES, Bench
 from experiments.tables import print_table
 
 SUITES = {
     "arc-score": arc_speed.scoring,
     "arc-train": arc_speed.training,
+    "tgtod-epoch": tgtod_speed.epochs,
+    "tgtod-scale": tgtod_speed.scale,
     "tables": table_speed.tables,
 }
 

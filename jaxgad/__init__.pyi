@@ -19,6 +19,7 @@ from .readers.schema import Schema as Schema
 from .result import Result as Result
 from .synthetic.communities import community_graph as community_graph
 from .synthetic.injection import inject_anomalies as inject_anomalies
+from .synthetic.payments import payment_tables as payment_tables
 from .tgtod.config import TGTODConfig as TGTODConfig
 from .tgtod.detector import TGTOD as TGTOD
 

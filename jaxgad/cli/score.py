@@ -120,7 +120,7 @@ def _summarise(result: "Result", alerts: int | None) -> None:
             f"Flagged {flags.sum():,} ({flags.mean():.2%}) above {result.detector.threshold:.6g}."
         )
         tied = alerts is not None and flags.sum() < min(alerts, len(flags))
-        lines.append(line + " The next ones tie, and would exceed --alerts." * tied)
+        lines.append(line + " The next ones tie, and would exceed --alerts." * bool(tied))
     if (metrics := result.metrics) is not None:
         lines.append(f"Against the graph's own labels, on nodes not shown: {metrics}.")
     typer.echo("\n".join(lines), err=True)

@@ -10,15 +10,24 @@ from jaxtyping import Bool, Int
 
 from jaxgad.errors import InputError, examples
 from jaxgad.features.categories import fit_levels, indicators, numbers_as_categories
-from jaxgad.features.scaling import Scales, apply_scales, fit_scales, repeats_earlier, shrink_tails
+from jaxgad.features.scaling import (
+    Scales,
+    apply_scales,
+    fit_scales,
+    repeats_earlier,
+    shrink_tails,
+    typical_size,
+)
 from jaxgad.graph.columns import Categories, Columns, Matrix
 
 Scaling = Literal["robust", "rows", "none"]
 
-# This many mostly-zero columns are a bag of words. They share a unit, so their sizes mean something.
+# This many mostly-zero columns are a bag of words, whose relative sizes mean something.
 BAG_COLUMNS = 200
 BAG_TAIL_START = 1000.0
 SPARSE_BELOW = 0.1
+# A median that has moved by this many typical deviations is reported; a sample suffices to see it.
+NOTABLE_MOVE, DRIFT_SAMPLE = 2.0, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +99,18 @@ class ColumnEncoding:
             )
         return np.array([positions.get(name, -1) for name in self.names], int)
 
+    def _moved(self, columns: Columns) -> Int[np.ndarray, " moved"]:
+        """The columns in which most values now lie far to one side of the fitted median."""
+        places = self._places(columns)[self.scaled]
+        sample = columns.take(np.arange(0, columns.rows, max(columns.rows // DRIFT_SAMPLE, 1)))
+        vectors = _separate(_undated(sample), places)
+        medians, typical, _ = self.scales.T[..., None]
+        deviations = (np.reshape(vectors, (len(places), sample.rows)) - medians) / typical
+        far = np.maximum(*((side * deviations > NOTABLE_MOVE).mean(1) for side in (1, -1)))
+        return places[far > 0.6]
+
     def describe(self, columns: Columns) -> list[str]:
-        """What encoding these columns imputes, pools or ignores."""
+        """What encoding these columns imputes, pools or ignores, and which have drifted."""
 
         def titles(positions: np.ndarray) -> list[str]:
             return [columns.names[i] if columns.names else str(i) for i in positions]
@@ -103,6 +122,8 @@ class ColumnEncoding:
                 f"Filled {gaps.sum():,} missing or infinite values with the median, in "
                 f"columns {examples(titles(used[gaps > 0]))}."
             )
+        if moved := titles(self._moved(columns)):
+            notes.append(f"Drift: the usual value has moved far in columns {examples(moved)}.")
         if self.texts:
             notes.append(f"Encoded as categories: {examples(self.texts, 8)}.")
         for name, levels in zip(self.texts, self.levels, strict=True):
@@ -123,7 +144,11 @@ def fit_encoding(columns: Columns, scaling: Scaling = "robust") -> tuple[ColumnE
     everything = np.arange(numbers.shape[1])
     in_bag = _bag_of_words(numbers) if scaling == "robust" else np.ones(len(everything), bool)
     shared, own = everything[in_bag], everything[~in_bag]
-    unit = _typical_size(numbers[:, shared]) if scaling == "robust" and len(shared) else 1.0
+    unit = (
+        typical_size(sp.csr_array(numbers[:, shared]).data)
+        if scaling == "robust" and len(shared)
+        else 1.0
+    )
 
     scales = fit_scales(_separate(numbers, own))
     own, scales = own[scales[:, 1] > 0], scales[scales[:, 1] > 0]
@@ -181,12 +206,6 @@ def _bag_of_words(numbers: Matrix) -> Bool[np.ndarray, " columns"]:
     given = numbers.shape[0] - _count(numbers, np.isnan)
     mostly_zero = 2 * _count(numbers, lambda values: np.abs(values) > 0) < given
     return mostly_zero & (mostly_zero.sum() >= BAG_COLUMNS)
-
-
-def _typical_size(bag: Matrix) -> float:
-    sizes = np.abs(sp.csr_array(bag).data)
-    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    return float(np.median(sizes)) if len(sizes) else 1.0
 
 
 def _count(

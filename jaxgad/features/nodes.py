@@ -1,13 +1,13 @@
 """One row of numbers for each node: its own columns, and the flows along its edges."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 
-from jaxgad.errors import InputError, examples
+from jaxgad.features.amounts import Amounts, edge_amounts
 from jaxgad.features.encoding import ColumnEncoding, Scaling, fit_encoding, side_by_side
 from jaxgad.features.flows import flow_columns
 from jaxgad.graph.columns import Matrix
@@ -18,26 +18,25 @@ from jaxgad.graph.graph import Graph
 class NodeEncoding:
     table: ColumnEncoding
     flows: ColumnEncoding | None
-    amounts: Sequence[str]
+    amounts: Amounts
 
     def __call__(self, graph: Graph) -> Matrix:
         blocks = [_fill_unlisted(self.table(graph.columns), graph)]
         if self.flows is not None:
-            check_amounts(graph, self.amounts)
+            self.amounts.check(graph)
             blocks.append(self.flows(flow_columns(graph)))
         return side_by_side(blocks)
 
     def describe(self, graph: Graph) -> list[str]:
         notes = describe_nodes(self.table, graph)
         if self.flows is not None:
-            amounts = f", and totals and means of {examples(self.amounts)}" if self.amounts else ""
-            notes.append(f"Added features from the edges: counts in and out{amounts}.")
+            notes += self.amounts.describe(graph)
         return notes
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "NodeEncoding":
         flows = state["flows"] and ColumnEncoding(**state["flows"])
-        return cls(ColumnEncoding(**state["table"]), flows, state["amounts"])
+        return cls(ColumnEncoding(**state["table"]), flows, Amounts(**state["amounts"]))
 
 
 def fit_node_encoding(
@@ -49,9 +48,9 @@ def fit_node_encoding(
     # A bare pair may be a link that was stored one way. An amount or a time shows a direction.
     events = graph.amounts is not None or graph.edge_times is not None
     if edge_features == "never" or (edge_features == "auto" and own.shape[1] and not events):
-        return NodeEncoding(table, None, []), own
+        return NodeEncoding(table, None, Amounts()), own
     flows, flowing = fit_encoding(flow_columns(graph))
-    return NodeEncoding(table, flows, amount_names(graph)), side_by_side([own, flowing])
+    return NodeEncoding(table, flows, Amounts.of(edge_amounts(graph))), side_by_side([own, flowing])
 
 
 def describe_nodes(encoding: ColumnEncoding, graph: Graph) -> list[str]:
@@ -60,17 +59,6 @@ def describe_nodes(encoding: ColumnEncoding, graph: Graph) -> list[str]:
     return encoding.describe(
         graph.columns if listed is None else graph.columns.take(np.flatnonzero(listed))
     )
-
-
-def amount_names(graph: Graph) -> list[str]:
-    return list(graph.amounts.names or ()) if graph.amounts else []
-
-
-def check_amounts(graph: Graph, needed: Sequence[str]) -> None:
-    if absent := [name for name in needed if name not in amount_names(graph)]:
-        raise InputError(
-            f"The model needs amounts in the edge columns {examples(absent)}; the graph lacks them."
-        )
 
 
 def _fill_unlisted(encoded: Matrix, graph: Graph) -> Matrix:

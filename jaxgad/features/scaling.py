@@ -21,12 +21,18 @@ Scales = Float[np.ndarray, "columns 3"]
 
 
 def shrink_tails(values: Float[np.ndarray, " rows"], start: float) -> Float[np.ndarray, " rows"]:
-    """In place: beyond ±start, growth turns logarithmic without a kink. Non-finite values turn 0."""
+    """In place: growth beyond ±start turns logarithmic, and what is not finite turns 0."""
     far = np.flatnonzero(~(np.abs(values) <= start))
     tails = values[far]
     shrunk = np.copysign(start * (1 + np.log(np.abs(tails) / start)), tails)
     values[far] = np.where(np.isfinite(tails), shrunk, 0)
     return values
+
+
+def typical_size(values: Float[np.ndarray, " rows"]) -> float:
+    """The median magnitude of the finite values that are not zero, or 1 if there are none."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.median(sizes)) if len(sizes) else 1.0
 
 
 def fit_scales(columns: Sequence[Float[np.ndarray, " rows"]]) -> Scales:

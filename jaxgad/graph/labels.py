@@ -26,7 +26,9 @@ def check_labels(given: Any) -> Int[np.ndarray, " rows"]:
     return values.astype(np.int8)
 
 
-def random_positions(graph: Graph, labels: Int[np.ndarray, " rows"], pool: Bool[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+def random_positions(
+    graph: Graph, labels: Int[np.ndarray, " rows"], pool: Bool[np.ndarray, " rows"]
+) -> Float[np.ndarray, " rows"]:
     """Each class spread evenly over [0, 1) in one fixed order, whatever the table's or the seed."""
     position, rng = np.zeros(graph.num_rows), np.random.default_rng(0)
     for label in (NORMAL, ANOMALOUS):

@@ -25,6 +25,7 @@ class TGTODConfig:
     causal: bool = setting(True, "Keep a slot from attending to later ones.")
 
     width: int = setting(32, "Hidden width. TFormer's is twice that.", 1, 2048)
+    input_mlp: bool = setting(True, "Read node features through a hidden layer 4 times that wide.")
     layers: int = setting(1, "Layers in the GCN and in each transformer.", 1, 16)
     heads: int = setting(1, "Attention heads.", 1, 64)
     alpha: float = setting(0.8, "The GCN's weight against kernel attention.", 0, 1)
@@ -41,8 +42,9 @@ class TGTODConfig:
 
     epochs: int = setting(200, "Most passes over the clusters, one step a cluster.", 0)
     patience: int = setting(20, "Stop after this many epochs without a better validation AUPRC.", 1)
-    learning_rate: float = setting(3e-3, "Adam's step size.", 0)
+    learning_rate: float = setting(1e-2, "Adam's step size.", 0)
     weight_decay: float = setting(5e-7, "L2 penalty, added to the gradient.", 0)
+    sparsity: float = setting(1.0, "Penalty on using an input feature, per training label.", 0)
     dropout: float = setting(0.1, "Share of hidden units dropped in training.", 0, 0.95)
     balance: float = setting(0.5, "Anomalies weigh the class ratio to this power.", 0, 1)
     averaging: float = setting(
@@ -69,11 +71,12 @@ class TGTODConfig:
             cross_edges=False,
             time_encoding=False,
             causal=False,
+            input_mlp=False,
             patience=50,
-            learning_rate=1e-2,
             dropout=0.5,
             balance=1.0,
             averaging=0.0,
+            sparsity=0.0,
         )
         presets = {
             "default": cls(),

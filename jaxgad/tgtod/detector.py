@@ -127,8 +127,7 @@ class TGTOD(Detector):
         config, tokens, clusters = self.config, prepared.tokens, len(prepared.members)
         notes = describe_nodes(self.patching.encoding.table, graph)
         if config.edge_features:
-            amounts = "".join(f", {name!r}" for name in self.patching.encoding.amounts)
-            notes.append(f"Added features from the edges: counts, gaps, counterparties{amounts}.")
+            notes += self.patching.encoding.amounts.describe(graph)
         asked = f" (the graph fills no more of the {config.clusters})" * (
             clusters < config.clusters
         )

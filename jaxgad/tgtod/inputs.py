@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from jaxtyping import Bool, Float, Int
 
 from jaxgad.errors import InputError
+from jaxgad.features.amounts import Amounts
 from jaxgad.features.encoding import ColumnEncoding, fit_encoding
-from jaxgad.features.nodes import check_amounts
 from jaxgad.features.windows import EdgeWindows
 from jaxgad.graph.columns import Columns, Matrix
 from jaxgad.graph.graph import Graph
@@ -39,8 +39,7 @@ class InputEncoding:
     table: ColumnEncoding
     history: ColumnEncoding | None
     recent: ColumnEncoding | None
-    amounts: list[str]
-    units: list[float]
+    amounts: Amounts
 
     def __call__(self, graph: Graph, timeline: Timeline, tokens: Tokens) -> Inputs:
         columns = _table_columns(graph)
@@ -50,7 +49,7 @@ class InputEncoding:
         entities, count = len(tokens.entity_rows), len(tokens.node)
         if self.history is None or self.recent is None:
             return Inputs(table, _zeros(entities, 0), _zeros(count, 0))
-        check_amounts(graph, self.amounts)
+        self.amounts.check(graph)
         history, recent = self._summaries(timeline, tokens)
         own = _encode_in_chunks(self.history, history, entities)
         if timeline.stationary:
@@ -60,7 +59,8 @@ class InputEncoding:
     def _summaries(self, timeline: Timeline, tokens: Tokens) -> tuple[Summary, Summary]:
         """Functions that give the history of entities, and the recent edges of tokens."""
         amounts = {
-            n: timeline.amounts[n] / unit for n, unit in zip(self.amounts, self.units, strict=True)
+            n: timeline.amounts[n] / (AMOUNT_UNIT * size)
+            for n, size in zip(self.amounts.names, self.amounts.sizes, strict=True)
         }
         positions = timeline.edge_slots if timeline.stationary else timeline.steps
         windows = EdgeWindows(
@@ -77,7 +77,7 @@ class InputEncoding:
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "InputEncoding":
         parts = {k: state[k] and ColumnEncoding(**state[k]) for k in ("table", "history", "recent")}
-        return cls(**{**state, **parts})
+        return cls(**parts, amounts=Amounts(**state["amounts"]))
 
 
 def fit_input_encoding(
@@ -93,13 +93,12 @@ def fit_input_encoding(
     if not from_edges:
         if not encoded.shape[1]:
             raise InputError("The nodes have no features, so TGTOD needs --edge-features.")
-        return InputEncoding(table, None, None, [], [])
+        return InputEncoding(table, None, None, Amounts())
 
     is_training = np.zeros(len(timeline.ids), bool)
     is_training[timeline.row_nodes[training[timeline.rows]]] = True
     touching = is_training[timeline.src] | is_training[timeline.dst]
-    units = [AMOUNT_UNIT * _typical(values[touching]) for values in timeline.amounts.values()]
-    encoding = InputEncoding(table, None, None, list(timeline.amounts), units)
+    encoding = InputEncoding(table, None, None, Amounts.of(timeline.amounts, touching))
     history, recent = encoding._summaries(timeline, tokens)
     entities = np.sort(tokens.targets[rows])
     theirs = np.flatnonzero(is_training[tokens.node] & (tokens.step < tokens.slots))
@@ -118,11 +117,6 @@ def _table_columns(graph: Graph) -> Columns:
     days = graph.row_times.points / 86400 * (graph.row_times.ticks_per_second is not None)
     is_date = np.array([name in columns.dates for name in columns.names or ()])
     return replace(columns, numbers=columns.numbers - days[:, None] * is_date, dates=frozenset())
-
-
-def _typical(amounts: np.ndarray) -> float:
-    sizes = np.abs(amounts[np.isfinite(amounts) & (amounts != 0)])
-    return float(np.median(sizes)) if len(sizes) else 1.0
 
 
 def _thinned(chosen: np.ndarray) -> np.ndarray:
@@ -146,12 +140,19 @@ def _encode_in_chunks(encoding: ColumnEncoding, summary: Summary, count: int) ->
 
 
 def _with_neighbour_means(own: Float[np.ndarray, "nodes width"], timeline: Timeline) -> np.ndarray:
-    """Append the mean over each node's targets, and the mean over its sources."""
+    """Append the means over each node's targets, over its sources, and two steps away."""
+
+    def mean(links: sp.sparray, values: np.ndarray) -> np.ndarray:
+        total = links @ values
+        total /= links.sum(axis=1).clip(1)[:, None]
+        return total
+
     present = np.ones(len(timeline.src), bool)
     out = sp.csr_array((present, (timeline.src, timeline.dst)), shape=(len(own),) * 2)
-    joined = np.empty((len(own), 3, own.shape[1]), np.float32)
-    joined[:, 0] = own
-    for place, links in enumerate((out, out.T), start=1):
-        joined[:, place] = links @ own
-        joined[:, place] /= links.sum(axis=1).clip(1)[:, None]
-    return joined.reshape(len(own), -1)
+    either = out + out.T
+    joined = _zeros(len(timeline.ids), 4 * own.shape[1])
+    itself, targets, sources, farther = np.split(joined, 4, axis=1)
+    itself[:], targets[:] = own, mean(out, own)
+    sources[:] = mean(out.T, own)
+    farther[:] = mean(either, mean(either, own))
+    return joined

@@ -1,6 +1,8 @@
 """The two spatial transformers: PFormer within a patch, and CFormer across a slot's patches."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -76,6 +78,9 @@ class PFormer(nn.Module):
         drop = Dropout(config.dropout)
         features = jnp.concatenate([inputs.table[entities.row], inputs.history[entities.index]], 1)
         embedded = nn.Dense(config.width, name="node_input")(features)
+        if config.input_mlp:
+            inner = nn.relu(nn.Dense(4 * config.width, name="node_expand")(features))
+            embedded += nn.Dense(config.width, name="node_contract")(drop(inner))
         branches = []
         if config.gnn:
             hidden = embedded[tokens.entity]
@@ -97,6 +102,15 @@ class PFormer(nn.Module):
                 )
             branches.append(hidden[tokens.entity])
         return config.alpha * branches[0] + (1 - config.alpha) * branches[-1]
+
+
+def feature_use(params: Mapping[str, Any]) -> Float[Array, ""]:
+    """The group lasso on PFormer's inputs: over the features, the sum of their weights' lengths."""
+    use = jnp.zeros(())
+    for readers in (("node_input", "node_expand"), ("slot_input",)):
+        if kernels := [params[name]["kernel"] for name in readers if name in params]:
+            use += jnp.sqrt(jnp.square(jnp.concatenate(kernels, 1)).sum(1) + 1e-8).sum()
+    return use
 
 
 def pool_patches(

@@ -14,7 +14,7 @@ from jaxgad.compute.training import adam, over_seeds, select
 from jaxgad.tgtod.config import TGTODConfig
 from jaxgad.tgtod.model import Patched, Variables, empty_table, network_for, predict
 from jaxgad.tgtod.sequences import Sequences
-from jaxgad.tgtod.spatial import PatchTable
+from jaxgad.tgtod.spatial import PatchTable, feature_use
 
 
 class State(NamedTuple):
@@ -72,7 +72,9 @@ def train_epoch(
             *(patched.inputs, cluster, sequences, state.table, index),
             rngs={"noise": key},
         )
-        return weights @ optax.sigmoid_binary_cross_entropy(logits, labels), table
+        # As a prior does, the penalty fades as labels grow.
+        penalty = config.sparsity * feature_use(params["pformer"]) / (supervision.weights > 0).sum()
+        return weights @ optax.sigmoid_binary_cross_entropy(logits, labels) + penalty, table
 
     def step(seed: Array, state: State, index: Array) -> tuple[State, Array]:
         params, key = (

@@ -107,5 +107,5 @@ class Head(nn.Module):
         else:
             terms = hidden @ kernel[0] * (flat.weight / slots if self.stationary else 1)
         return jraph.segment_sum(terms, flat.output, outputs) + self.param(
-            "bias", nn.initializers.zeros, ()
+            "bias", nn.initializers.zeros, (1,)
         )

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from jaxgad.errors import InputError
-from jaxgad.features.nodes import amount_names
+from jaxgad.features.amounts import edge_amounts
 from jaxgad.graph.graph import Graph
 from jaxgad.limits import LIMITS
 from jaxgad.tgtod.slots import Slots, edge_times
@@ -72,13 +72,12 @@ def make_timeline(graph: Graph, slots: Slots) -> Timeline:
         steps, row_steps = (slots.steps(t, slots.origin) for t in (times, graph.row_times))
         first = np.floor(min(steps.min(), row_steps.min()))
         steps, row_steps = steps - first, row_steps - first
-    amounts = graph.amounts.numbers.T if graph.amounts else ()
     timeline = Timeline(
         ids=graph.nodes[order],
         src=number[graph.src],
         dst=number[graph.dst],
         steps=steps,
-        amounts=dict(zip(amount_names(graph), amounts, strict=True)),
+        amounts=edge_amounts(graph),
         rows=np.arange(graph.num_rows),
         row_nodes=number if graph.row_nodes is None else number[graph.row_nodes],
         row_steps=row_steps,

@@ -108,7 +108,9 @@ def test_packed_tables_stop_at_the_limit(tmp_path, monkeypatch):
             jaxgad.read_graph(tmp_path / name)
 
 
-@pytest.mark.parametrize("what", limits.LIMITS)
+@pytest.mark.parametrize(
+    "what", ["nodes", "edges", "feature columns", "table columns", "categories"]
+)
 def test_each_limit_refuses(monkeypatch, what):
     monkeypatch.setitem(limits.LIMITS, what, 1)
     nodes = pd.DataFrame({"node": [0, 1], "x": [1, 2], "kind": ["a", "b"]})

@@ -1,0 +1,108 @@
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import scipy.io
+
+import jaxgad
+
+
+@pytest.fixture
+def months(command):
+    for month, name in enumerate(("january", "february"), start=1):
+        Path(name).mkdir()
+        edges, nodes = jaxgad.payment_tables(300, frauds=15, month=month)
+        edges.to_csv(f"{name}/edges.csv", index=False)
+        nodes.to_csv(f"{name}/nodes.csv", index=False)
+
+
+def test_data_goes_to_standard_output_and_the_rest_to_standard_error(command):
+    status, out, err = command("score", "demo")
+    frame = pd.read_csv(io.StringIO(out))
+    assert (status, list(frame.columns), len(frame)) == (0, ["node", "score", "rank"], 2000)
+    assert "with arc_zero" in err
+    assert "AUROC 9" in err
+
+
+def test_known_normals_make_it_few_shot_and_set_a_false_positive_rate(command, months):
+    nodes = pd.read_csv("january/nodes.csv")
+    known = nodes[nodes.label == 0][:100]
+    known[["node", "label"]].to_csv("known.csv", sep=";", index=False)
+    options = ("--labels", "known.csv", "--false-positive-rate", 0.05, "--out", "q.parquet")
+    status, out, err = command(
+        "score", "january/edges.csv", "--nodes", "january/nodes.csv", *options
+    )
+    assert (status, out) == (0, "")
+    assert "with arc." in err
+    assert pd.read_parquet("q.parquet").set_index("node").flag[known.node].sum() == 5
+
+
+def test_january_then_february(command, months):
+    assert command("score", "january", "--alerts", 20, "--save-model", "jan").status == 0
+    status, _, err = command("score", "february", "--model", "jan", "--out", "feb.tsv")
+    assert status == 0
+    assert "drift" in err
+    assert 10 < pd.read_csv("feb.tsv", sep="\t").flag.sum() < 30
+    again = command("score", "february", "--model", "jan", "--alerts", 3)
+    assert pd.read_csv(io.StringIO(again.out)).flag.sum() == 3
+    assert "not frozen" in command("score", "february", "--model", "jan", "--rounds", 1).err
+
+
+def test_train_arc(command, small):
+    content = {"Network": small.neighbours, "Attributes": small.features, "Label": small.labels}
+    scipy.io.savemat("a.mat", content)
+    options = ("--width", 8, "--epochs", 2, "--no-self-loops", "--out", "mine")
+    assert command("train", "arc", "a.mat", *options).status == 0
+    assert jaxgad.load("mine").config == jaxgad.ARCConfig(width=8, epochs=2, self_loops=False)
+    assert command("score", "a.mat", "--model", "mine", "--start", "degree").status == 0
+
+
+def test_train_tgtod(command, months):
+    options = ("--slot", "7d", "--clusters", 2, "--width", 8, "--epochs", 40, "--out", "mine")
+    status, _, err = command("train", "tgtod", "january", *options)
+    assert status == 0
+    assert "4 slots of 7d and 2 clusters" in err
+    assert "70/15/15 at random" in err
+    assert not Path("mine.training").exists()
+    scores = pd.read_csv(io.StringIO(command("score", "february", "--model", "mine").out))
+    joined = scores.merge(pd.read_csv("february/nodes.csv"))
+    assert jaxgad.measure(joined.score, joined.label).auroc > 0.9
+
+
+def test_ids_come_back_as_typed_and_labels_can_be_made_from_the_output(command):
+    Path("e.csv").write_text("src,dst\nNA,007\n7,=1+1\n9007199254740993,7\n")
+    first = pd.read_csv(io.StringIO(command("score", "e.csv").out), dtype=str, na_filter=False)
+    assert set(first.node) == {"NA", "007", "7", "'=1+1", "9007199254740993"}
+    first.assign(label=0).to_csv("known.csv", index=False)
+    assert command("score", "e.csv", "--labels", "known.csv").status == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("score nowhere.csv", "nowhere.csv does not exist"),
+        ("score . ", "holds no edges.csv"),
+        ("score january --out january/edges.csv", "is an input"),
+        ("score january --out january/nodes.parquet", "is an input"),
+        ("score january/edges.csv --out link.csv", "is an input"),
+        ("score january --out february", "is a folder"),
+        ("score january --save-model february", "not a jaxgad model"),
+        ("score january --model february", "not a jaxgad model"),
+        ("score january --method tgtod", "needs --labels"),
+        ("score january --alerts 3 --false-positive-rate 0.1", "not both"),
+        ("score january --false-positive-rate 0.1", "needs at least 10 known normal"),
+        ("score demo --labels january/nodes.csv", "'acct-00000' is not a node"),
+        ("train arc january --out january", "not a jaxgad model"),
+        ("train arc demo --width 0 --out m", "width is 0"),
+        ("train tgtod demo --out m", "needs edges with times"),
+        ("train tgtod january --slot 1s --out m", "slots; the limit is 4,096"),
+    ],
+)
+def test_bad_input_gets_one_message_and_loses_nothing(command, months, arguments, message):
+    Path("link.csv").symlink_to("january/edges.csv")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    status, out, err = command(*arguments.split())
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before

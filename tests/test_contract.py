@@ -1,0 +1,170 @@
+"""What every detector promises about a user's tables, alerts and saved models."""
+
+import subprocess
+import sys
+from dataclasses import FrozenInstanceError
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import jaxgad
+from jaxgad import InputError
+
+FIXTURES = Path(__file__).parent / "fixtures"
+EDGES, NODES = jaxgad.payment_tables(1500, frauds=30)
+NORMALS = dict.fromkeys(NODES.node[NODES.label == 0][::7], 0)
+DETECTORS = {
+    "arc": lambda: (jaxgad.ARC.pretrained(), NORMALS),
+    "arc_zero": lambda: (jaxgad.ARC.pretrained(), None),
+    "tgtod": lambda: (jaxgad.TGTOD(jaxgad.TGTODConfig(width=8, clusters=1, epochs=60)), None),
+}
+
+
+@pytest.fixture(scope="module", params=DETECTORS)
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def run(method):
+    """Fit to two tables and score them."""
+    detector, labels = DETECTORS[method]()
+    return lambda edges, nodes: detector.score(jaxgad.read_graph(edges, nodes), labels)
+
+
+@pytest.fixture(scope="module")
+def january(run):
+    return run(EDGES, NODES).with_alerts(45)
+
+
+def by_id(result):
+    return pd.Series(result.scores, result.graph.node_ids).sort_index()
+
+
+def assert_same_ranking(found, expected):
+    assert by_id(found).corr(by_id(expected), method="spearman") > 0.9999
+
+
+def test_the_result_ranks_every_node_and_finds_the_fraud(january, method):
+    frame = january.to_frame()
+    assert january.method == method
+    assert list(frame.columns) == ["node", "score", "rank", "flag"]
+    assert sorted(frame.node) == sorted(NODES.node)
+    assert frame.score.is_monotonic_decreasing
+    assert frame["rank"].tolist() == list(range(1, 1501))
+    assert frame.flag.tolist() == [1] * 45 + [0] * 1455
+    assert jaxgad.measure(january.scores, NODES.label).auroc > 0.95
+
+
+def test_fitting_changes_neither_the_detector_nor_its_input(january, method):
+    detector, labels = DETECTORS[method]()
+    graph = jaxgad.read_graph(EDGES, NODES)
+    before = graph.features.copy()
+    fitted = detector.fit(graph, labels)
+    assert fitted.fitted and not detector.fitted
+    assert_array_equal(graph.features, before)
+    assert_allclose(fitted.score(graph).scores, january.scores, atol=1e-5)
+    with pytest.raises(FrozenInstanceError):
+        fitted.config = None
+
+
+def test_the_order_of_rows_and_columns_does_not_matter(run, january):
+    edges, nodes = (table.sample(frac=1, random_state=0).iloc[:, ::-1] for table in (EDGES, NODES))
+    assert_allclose(by_id(run(edges, nodes)), by_id(january), atol=1e-3)
+
+
+def test_units_do_not_matter(run, january):
+    nodes = NODES.assign(balance=NODES.balance * 1e-3, logins=NODES.logins * 60 + 5)
+    assert_same_ranking(run(EDGES.assign(amount=EDGES.amount * 100), nodes), january)
+
+
+def test_useless_columns_do_not_matter(run, january):
+    useless = {"bank": "ours", "one": 1, "copy": NODES.balance, "note": "met " + NODES.node}
+    result = run(EDGES, NODES.assign(**useless, customer_id=range(1500)))
+    assert_same_ranking(result, january)
+    assert all(f"'{name}'" in " ".join(result.notes) for name in useless)
+
+
+def test_gaps_and_wild_values_spoil_no_other_score(run):
+    nodes = NODES.copy()
+    nodes.loc[:3, "balance"] = [np.nan, np.inf, -np.inf, 1e30]
+    nodes.loc[4, ["country", "opened"]] = None
+    result = run(EDGES, nodes)
+    assert jaxgad.measure(result.scores, NODES.label).auroc > 0.95
+    assert "Filled 4 missing" in " ".join(result.notes)
+
+
+def test_unlisted_endpoints_are_scored_but_do_not_fill_the_top(run):
+    unlisted = NODES.node[(NODES.label == 0) & ~NODES.node.isin(NORMALS)][::5]
+    ranked = run(EDGES, NODES.drop(unlisted.index)).to_frame().node
+    assert len(ranked) == 1500
+    assert ranked[:100].isin(unlisted).mean() <= len(unlisted) / 1500
+
+
+def test_edges_alone_are_enough(method):
+    labels = NODES.set_index("node").label
+    detector, given = DETECTORS[method]()
+    result = detector.score(jaxgad.read_graph(EDGES), labels if method == "tgtod" else given)
+    assert jaxgad.measure(result.scores, labels[result.graph.node_ids]).auroc > 0.95
+
+
+def test_alerts_change_without_refitting(january):
+    assert [january.with_alerts(k).flags.sum() for k in (0, 7, 9999)] == [0, 7, 1500]
+    normals = january.detector.score(january.graph, NODES.label.to_numpy())
+    flags = normals.with_alerts(false_positive_rate=0.02).flags
+    assert flags[NODES.label == 0].sum() == int(0.02 * 1470)
+    with pytest.raises(InputError, match="needs at least 10,000 known normal"):
+        january.with_alerts(false_positive_rate=1e-4)
+
+
+def test_next_month_alerts_at_the_same_rate_unless_fraud_grows(january):
+    steady, tripled = (
+        january.detector.score(jaxgad.read_graph(*jaxgad.payment_tables(1500, frauds=n, month=2)))
+        for n in (30, 90)
+    )
+    assert 30 <= steady.flags.sum() <= 60
+    assert tripled.flags.sum() > 1.5 * steady.flags.sum()
+    assert "Drift" not in " ".join(steady.notes)
+
+
+def test_a_frozen_model_matches_columns_by_name(january):
+    def score(edges=EDGES, nodes=NODES):
+        return january.detector.score(jaxgad.read_graph(edges, nodes))
+
+    shuffled = NODES.iloc[:, ::-1].rename(columns=str.upper).assign(extra=range(1500))
+    assert_allclose(score(nodes=shuffled).scores, january.scores, atol=1e-5)
+    abroad = score(nodes=NODES.assign(country=NODES.country.mask(NODES.index < 5, "JP")))
+    assert "unseen values of 'country': 'jp'" in " ".join(abroad.notes)
+    cents = score(
+        EDGES.assign(amount=EDGES.amount * 100), NODES.assign(balance=NODES.balance * 100)
+    )
+    assert cents.diagnostics["drift"] > 0.1
+    assert sum(note.startswith("Drift") for note in cents.notes) == 3
+    with pytest.raises(InputError, match="needs the columns 'balance'"):
+        score(nodes=NODES.drop(columns="balance"))
+    with pytest.raises(InputError, match="edge columns 'amount'"):
+        score(EDGES.drop(columns="amount"))
+
+
+def test_a_saved_model_scores_the_same_in_a_new_process(january, tmp_path):
+    january.detector.save(tmp_path / "model")
+    EDGES.to_csv(tmp_path / "edges.csv", index=False)
+    NODES.to_csv(tmp_path / "nodes.csv", index=False)
+    arguments = ["score", ".", "--model", "model", "--out", "scores.csv"]
+    subprocess.run([sys.executable, "-m", "jaxgad", *arguments], cwd=tmp_path, check=True)
+    found, expected = pd.read_csv(tmp_path / "scores.csv"), january.to_frame()
+    assert_allclose(found.set_index("node").score.sort_index(), by_id(january), atol=1e-5)
+    assert set(found.node[found.flag == 1]) == set(expected.node[expected.flag == 1])
+
+
+@pytest.mark.parametrize("model", sorted(FIXTURES.glob("format-*/*/")), ids=lambda path: path.name)
+def test_models_of_every_released_format_still_score_as_they_did(model):
+    nodes = "rows.csv" if model.name == "tgtod-rows" else "nodes.csv"
+    graph = jaxgad.read_graph(model.parent / "edges.csv", model.parent / nodes)
+    expected = pd.read_csv(model.with_suffix(".csv"))
+    result = jaxgad.load(model).score(graph)
+    assert_allclose(result.scores, expected.score, atol=1e-3)
+    assert result.flags is None or result.flags.tolist() == expected.flag.tolist()
