@@ -30,7 +30,7 @@ class Reference:
         return cls(np.sort(scores)[ranks], len(scores), np.sort(normals))
 
     def drift(self, scores: Scores) -> tuple[float, bool]:
-        """The Kolmogorov-Smirnov distance to new scores, and whether chance could not explain it."""
+        """The Kolmogorov-Smirnov distance to new scores, and whether it is more than chance."""
         # The margin keeps a large tie on one side, whatever another device's rounding.
         points = np.r_[self.quantiles, np.quantile(scores, np.linspace(0, 1, 101))]
         points += 1e-4 * np.abs(points) + 1e-9

@@ -121,13 +121,15 @@ def test_alerts_change_without_refitting(january):
 
 
 def test_next_month_alerts_at_the_same_rate_unless_fraud_grows(january):
-    steady, tripled = (
-        january.detector.score(jaxgad.read_graph(*jaxgad.payment_tables(1500, frauds=n, month=2)))
-        for n in (30, 90)
-    )
-    assert 30 <= steady.flags.sum() <= 60
-    assert tripled.flags.sum() > 1.5 * steady.flags.sum()
-    assert "Drift" not in " ".join(steady.notes)
+    def score(month, frauds):
+        tables = jaxgad.payment_tables(1500, frauds=frauds, month=month)
+        return january.detector.score(jaxgad.read_graph(*tables))
+
+    # One month's count moves by about 5 by chance alone.
+    steady = [score(month, 30) for month in (2, 3, 4)]
+    assert 30 <= np.mean([month.flags.sum() for month in steady]) <= 60
+    assert score(2, 90).flags.sum() > 1.5 * steady[0].flags.sum()
+    assert not any("Drift" in note for month in steady for note in month.notes)
 
 
 def test_a_frozen_model_matches_columns_by_name(january):
@@ -141,8 +143,11 @@ def test_a_frozen_model_matches_columns_by_name(january):
     cents = score(
         EDGES.assign(amount=EDGES.amount * 100), NODES.assign(balance=NODES.balance * 100)
     )
-    assert cents.diagnostics["drift"] > 0.1
-    assert sum(note.startswith("Drift") for note in cents.notes) == 3
+    drifts = " ".join(note for note in cents.notes if note.startswith("Drift"))
+    assert "'balance'" in drifts and "'amount'" in drifts
+    overrun = score(*jaxgad.payment_tables(1500, frauds=700))
+    assert overrun.diagnostics["drift"] > 0.1
+    assert "Drift: the scores differ" in " ".join(overrun.notes)
     with pytest.raises(InputError, match="needs the columns 'balance'"):
         score(nodes=NODES.drop(columns="balance"))
     with pytest.raises(InputError, match="edge columns 'amount'"):

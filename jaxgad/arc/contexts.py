@@ -52,7 +52,7 @@ def fit_context(
     if config.head == "classifier":
         context = FrozenContext("none", [], np.zeros((0, 0, 0), np.float32))
     elif (labels == NORMAL).any():
-        rows = _shuffled(graph, labels == NORMAL, rng)[: config.max_context]
+        rows = graph.sample(config.max_context, rng, labels == NORMAL)
         padded = pad_rows(rows, bucket(len(rows), LEAST_SHOTS))
         embeddings = np.asarray(programs.embed_rows(*encoded[:3], padded))[: len(rows)]
         context = FrozenContext("known", [graph.nodes[rows].tolist()], embeddings[None])
@@ -106,7 +106,7 @@ def _start(
     config = encoded.config
     shots = min(config.context_size, max(int(eligible.sum()) // 2, 1))
     if config.start in ("random", "degree"):
-        rows = _shuffled(graph, eligible, rng)
+        rows = graph.sample(graph.num_rows, rng, eligible)
         if config.start == "degree":
             gaps = np.abs(graph.degrees[rows] - graph.degrees.mean())
             rows = rows[np.argsort(gaps, kind="stable")]
@@ -114,11 +114,4 @@ def _start(
     points = aligned.nodes if config.start == "features" else programs.embed(*encoded)
     directions = rng.standard_normal((shots, points.shape[1]), np.float32)
     padded = pad_rows(eligible, len(points))
-    return programs.cluster_start(config, points, encoded.tokens, padded, directions)
-
-
-def _shuffled(
-    graph: Graph, chosen: np.ndarray, rng: np.random.Generator
-) -> Int[np.ndarray, " chosen"]:
-    rows = np.flatnonzero(chosen)
-    return rng.permutation(rows[np.argsort(graph.nodes[rows])])
+    return np.asarray(programs.cluster_start(config, points, encoded.tokens, padded, directions))

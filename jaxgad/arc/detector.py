@@ -64,7 +64,8 @@ class ARC(Detector):
         """The same weights, not fitted, with other settings for preparing and scoring a graph."""
         if fixed := [name for name in settings if name not in SCORING_SETTINGS]:
             raise InputError(
-                f"Cannot change {examples(fixed)} of trained weights; only {', '.join(SCORING_SETTINGS)}."
+                f"Cannot change {examples(fixed)} of trained weights; only "
+                f"{', '.join(SCORING_SETTINGS)}."
             )
         return type(self)(replace(self.config, **settings), self.params, self.losses)
 
@@ -118,7 +119,8 @@ class ARC(Detector):
         notes = []
         if (normals := np.count_nonzero(labels == NORMAL)) > self.config.max_context:
             notes.append(
-                f"The context is a sample of {self.config.max_context} of the {normals:,} known normals."
+                f"The context is a sample of {self.config.max_context} of the {normals:,} known "
+                "normals."
             )
         if anomalies := np.count_nonzero(labels == ANOMALOUS):
             notes.append(

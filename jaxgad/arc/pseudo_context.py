@@ -107,7 +107,7 @@ def refine(
         round_ = score(context)
         # Eq. 9. In a graph with too few other nodes, the present context is the last resort.
         cost = jnp.where(round_.in_context, jnp.finfo(jnp.float32).max, round_.scores)
-        _, following = jax.lax.top_k(jnp.where(eligible, -cost, -jnp.inf), len(chosen))
+        following = jax.lax.top_k(jnp.where(eligible, -cost, -jnp.inf), len(chosen))[1]
         return following, (chosen, context, round_)
 
     return jax.lax.scan(step, start.astype(jnp.int32), length=rounds)[1]

@@ -4,26 +4,28 @@ import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar
 
 import jax
 import platformdirs
 
-Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
 
 def program(
-    function: Callable[Arguments, Returned], donate: tuple[int, ...] = ()
-) -> Callable[Arguments, Returned]:
-    """`jit` a function whose first argument is a frozen config, at that config's precision."""
+    function: Callable[..., Returned], donate: tuple[int, ...] = ()
+) -> Callable[..., Returned]:
+    """`jit` a function whose first argument is a frozen config, at that config's precision.
+
+    The result takes NumPy arrays wherever the function names device arrays.
+    """
 
     @wraps(function)
     def precise(config: Any, *arguments: Any, **named: Any) -> Any:
         with jax.default_matmul_precision(config.precision):
-            return cast(Any, function)(config, *arguments, **named)
+            return function(config, *arguments, **named)
 
-    return cast(Any, jax.jit(precise, static_argnums=0, donate_argnums=donate))
+    return jax.jit(precise, static_argnums=0, donate_argnums=donate)
 
 
 def cache_folder() -> Path:

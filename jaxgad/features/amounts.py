@@ -37,7 +37,8 @@ class Amounts:
     def check(self, graph: Graph) -> None:
         if absent := [name for name in self.names if name not in edge_amounts(graph)]:
             raise InputError(
-                f"The model needs amounts in the edge columns {examples(absent)}; the graph lacks them."
+                f"The model needs amounts in the edge columns {examples(absent)}; the graph "
+                "lacks them."
             )
 
     def describe(self, graph: Graph) -> list[str]:

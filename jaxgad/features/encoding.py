@@ -18,7 +18,7 @@ from jaxgad.features.scaling import (
     shrink_tails,
     typical_size,
 )
-from jaxgad.graph.columns import Categories, Columns, Matrix
+from jaxgad.graph.columns import Categories, Columns, Matrix, to_dense
 
 Scaling = Literal["robust", "rows", "none"]
 
@@ -178,7 +178,7 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     # Of a sparse array, `size` counts the stored values.
     if sum(b.size for b in blocks) < SPARSE_BELOW * sum(b.shape[0] * b.shape[1] for b in blocks):
         return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
-    dense = [block.toarray() if sp.issparse(block) else block for block in blocks]
+    dense = [to_dense(block) for block in blocks]
     return dense[0] if len(dense) == 1 else np.concatenate([block.T for block in dense]).T
 
 
@@ -195,9 +195,9 @@ def _undated(columns: Columns) -> Matrix:
 
 def _separate(numbers: Matrix, chosen: Int[np.ndarray, " chosen"]) -> list[np.ndarray]:
     """The chosen columns as vectors, without a copy where the matrix is dense."""
-    if sp.issparse(numbers):
-        return list(numbers[:, chosen].toarray(order="F").T)
-    return [numbers[:, index] for index in chosen]
+    if isinstance(numbers, np.ndarray):
+        return [numbers[:, index] for index in chosen]
+    return list(numbers[:, chosen].toarray(order="F").T)
 
 
 def _bag_of_words(numbers: Matrix) -> Bool[np.ndarray, " columns"]:
@@ -212,9 +212,9 @@ def _count(
     numbers: Matrix, test: Callable[[np.ndarray], np.ndarray]
 ) -> Int[np.ndarray, " columns"]:
     """How many values of each column pass a test that zero fails."""
-    if sp.issparse(numbers):
-        return np.bincount(numbers.indices[test(numbers.data)], minlength=numbers.shape[1])
-    return np.count_nonzero(test(numbers), axis=0)
+    if isinstance(numbers, np.ndarray):
+        return np.count_nonzero(test(numbers), axis=0)
+    return np.bincount(numbers.indices[test(numbers.data)], minlength=numbers.shape[1])
 
 
 def _text_column(columns: Columns, name: str) -> Categories:

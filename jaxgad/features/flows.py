@@ -9,7 +9,8 @@ from jaxgad.graph.graph import Graph
 
 def flow_columns(graph: Graph) -> Columns:
     """In each direction, a node's edge count and each amount's total and mean; 0 if it has none."""
-    size, flows = graph.num_nodes, {"counterparties": graph.degrees.astype(np.float64)}
+    size = graph.num_nodes
+    flows: dict[str, np.ndarray] = {"counterparties": graph.degrees.astype(np.float64)}
     for direction, ends in [("out", graph.src), ("in", graph.dst)]:
         flows[f"{direction} count"] = np.bincount(ends, minlength=size)
         for name, values in edge_amounts(graph).items():

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float, Int
 
-from jaxgad.graph.columns import Matrix
+from jaxgad.graph.columns import Matrix, to_dense
 
 # Up to this many columns the covariance matrix is formed; past it, only its products are.
 EXACT_COLUMNS = 600
@@ -52,9 +52,9 @@ def fit_random_projection(features: Matrix, size: int, length: float | None = No
 
 
 def _means(features: Matrix) -> Float[np.ndarray, " columns"]:
-    if sp.issparse(features):
-        return np.bincount(features.indices, features.data, features.shape[1]) / features.shape[0]
-    return features.mean(axis=0, dtype=np.float64)
+    if isinstance(features, np.ndarray):
+        return features.mean(axis=0, dtype=np.float64)
+    return np.bincount(features.indices, features.data, features.shape[1]) / features.shape[0]
 
 
 def _varies(features: Matrix) -> bool:
@@ -96,7 +96,7 @@ def _leading_eigenpairs(
     if columns <= max(EXACT_COLUMNS, 2 * size):
         scatter = np.zeros((columns, columns))
         for block in _blocks(features):
-            centred = (block.toarray() if sp.issparse(block) else block) - means
+            centred = to_dense(block) - means
             scatter += centred.T @ centred
         return np.linalg.eigh(scatter)
 

@@ -6,16 +6,15 @@ decides the scale.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from os import cpu_count
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxgad.compute.threads import in_threads
+
 TAIL_START = 3.0
 # Standardising without a floor would make every rare flag an extreme value.
 LEAST_DEVIATION = 0.25
-MOST_THREADS = 8
 
 Scales = Float[np.ndarray, "columns 3"]
 
@@ -37,8 +36,7 @@ def typical_size(values: Float[np.ndarray, " rows"]) -> float:
 
 def fit_scales(columns: Sequence[Float[np.ndarray, " rows"]]) -> Scales:
     """Each column's median, typical deviation (0 if it is constant) and final divisor."""
-    with _threads() as pool:
-        return np.reshape(list(pool.map(_fit_column, columns)), (-1, 3))
+    return np.reshape(in_threads(_fit_column, columns), (-1, 3))
 
 
 def apply_scales(
@@ -53,8 +51,7 @@ def apply_scales(
             deviations = (columns[index] - median) / typical
         np.divide(shrink_tails(deviations, TAIL_START), divisor, out=scaled[index])
 
-    with _threads() as pool:
-        list(pool.map(scale, range(len(columns))))
+    in_threads(scale, range(len(columns)))
     return scaled.T
 
 
@@ -86,7 +83,3 @@ def _fit_column(values: Float[np.ndarray, " rows"]) -> tuple[float, float, float
     with np.errstate(over="ignore"):
         shrunk = shrink_tails(deviations / typical, TAIL_START)
     return median, typical, max(float(shrunk.std()), LEAST_DEVIATION)
-
-
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(cpu_count() or 1, MOST_THREADS))

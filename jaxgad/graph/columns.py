@@ -11,6 +11,10 @@ from jaxtyping import Float, Int, Shaped
 Matrix: TypeAlias = Float[np.ndarray, "rows columns"] | sp.csr_array
 
 
+def to_dense(matrix: Matrix) -> Float[np.ndarray, "rows columns"]:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 class Categories(NamedTuple):
     """A text column: each row's position in `levels`, or -1 where it is empty."""
 

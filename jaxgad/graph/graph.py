@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -77,7 +78,7 @@ class Graph:
 
     def _check_lengths(self) -> None:
         rows, edges = (self.num_rows, "nodes"), (self.num_edges, "edges")
-        for name, values, (expected, unit) in [
+        arrays: list[tuple[str, Any, tuple[int, str]]] = [
             ("rows of features", self.columns.numbers, rows),
             ("labels", self.labels, rows),
             ("split entries", self.split, rows),
@@ -85,7 +86,8 @@ class Graph:
             ("edge targets", self.dst, edges),
             ("amounts", self.amounts and self.amounts.numbers, edges),
             ("edge times", self.edge_times and self.edge_times.values, edges),
-        ]:
+        ]
+        for name, values, (expected, unit) in arrays:
             if values is not None and (found := values.shape[0]) != expected:
                 raise InputError(f"The graph has {expected} {unit} but {found} {name}.")
 
@@ -128,6 +130,11 @@ class Graph:
     def degrees(self) -> Int[np.ndarray, " nodes"]:
         """How many distinct neighbours each node has."""
         return np.diff(self.neighbours.indptr)
+
+    def sample(self, count: int, rng: np.random.Generator, among: Any = None) -> np.ndarray:
+        """Up to `count` random rows, of all or of those in a mask, whatever the table's order."""
+        rows = self.id_order if among is None else self.id_order[among[self.id_order]]
+        return rng.permutation(rows)[:count]
 
     def __repr__(self) -> str:
         parts = [f"{self.num_nodes:,} nodes", f"{self.num_edges:,} edges"]

@@ -32,6 +32,6 @@ def random_positions(
     """Each class spread evenly over [0, 1) in one fixed order, whatever the table's or the seed."""
     position, rng = np.zeros(graph.num_rows), np.random.default_rng(0)
     for label in (NORMAL, ANOMALOUS):
-        rows = graph.id_order[(pool & (labels == label))[graph.id_order]]
-        position[rng.permutation(rows)] = np.arange(len(rows)) / max(len(rows), 1)
+        rows = graph.sample(graph.num_rows, rng, pool & (labels == label))
+        position[rows] = np.arange(len(rows)) / max(len(rows), 1)
     return position

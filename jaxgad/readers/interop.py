@@ -83,7 +83,7 @@ def _from_networkx(source: Any, schema: Schema) -> Graph:
 
 def _spread_vectors(attributes: dict[str, Any]) -> dict[str, Any]:
     """An attribute x that holds a vector becomes the columns x0, x1 and so on."""
-    spread = {}
+    spread: dict[str, Any] = {}
     for name, value in attributes.items():
         if np.ndim(value) == 1:
             spread |= {f"{name}{index}": item for index, item in enumerate(value)}

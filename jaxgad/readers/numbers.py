@@ -87,7 +87,7 @@ class NumberReader:
 def _evident_mark(table: Table) -> str | None:
     """The one decimal mark that the top of the table shows beyond doubt, if there is one."""
     tops = [c.values[:1000].cast(pa.large_string()) for c in table.columns.values() if c.is_text]
-    marks = set()
+    marks: set[str] = set()
     for top in (top.drop_null().combine_chunks() for top in tops):
         if matches(top, "[.,]").any():
             reading = _read_both_ways(top)

@@ -43,8 +43,8 @@ def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
 
     edge_numbers, node_numbers = NumberReader(edges, schema), NumberReader(nodes, schema)
     edge_time, row_time = edges.pop(schema.time_column), nodes.pop(schema.time_column)
-    edge_times = edge_time and read_times(edge_time, edge_numbers, schema)
-    row_times = row_time and read_times(row_time, node_numbers, schema)
+    edge_times = None if edge_time is None else read_times(edge_time, edge_numbers, schema)
+    row_times = None if row_time is None else read_times(row_time, node_numbers, schema)
     if listed is not None:
         _check_repeats(listed, rows, row_times)
     size = len(ids) if row_times is None else nodes.rows

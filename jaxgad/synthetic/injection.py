@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from jaxgad.errors import InputError
+from jaxgad.graph.columns import to_dense
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph
 from jaxgad.settings import check_number
 
@@ -57,8 +57,7 @@ def inject_anomalies(
     donors = np.arange(graph.num_nodes)
     for node in chosen[:swaps]:
         pool = rng.choice(graph.num_nodes, min(candidates, graph.num_nodes), replace=False)
-        rows = graph.features[np.r_[node, pool]]
-        rows = rows.toarray() if sp.issparse(rows) else rows
+        rows = to_dense(graph.features[np.r_[node, pool]])
         donors[node] = pool[np.nansum(np.square(rows[1:] - rows[0]), axis=1).argmax()]
     return replace(linked, columns=graph.columns.take(donors), labels=labels)
 

@@ -132,7 +132,8 @@ class TGTOD(Detector):
             clusters < config.clusters
         )
         notes.append(
-            f"Patched into {tokens.slots:,} slots of {self.patching.slots} and {clusters} clusters{asked}."
+            f"Patched into {tokens.slots:,} slots of {self.patching.slots} and {clusters} "
+            f"clusters{asked}."
         )
         if not tokens.stationary and config.tformer and not config.causal:
             notes.append("Without the causal mask, a row's score depends on later slots.")

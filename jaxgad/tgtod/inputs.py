@@ -12,7 +12,7 @@ from jaxgad.errors import InputError
 from jaxgad.features.amounts import Amounts
 from jaxgad.features.encoding import ColumnEncoding, fit_encoding
 from jaxgad.features.windows import EdgeWindows
-from jaxgad.graph.columns import Columns, Matrix
+from jaxgad.graph.columns import Columns, to_dense
 from jaxgad.graph.graph import Graph
 from jaxgad.graph.padding import bucket
 from jaxgad.limits import check_limit
@@ -43,7 +43,7 @@ class InputEncoding:
 
     def __call__(self, graph: Graph, timeline: Timeline, tokens: Tokens) -> Inputs:
         columns = _table_columns(graph)
-        encoded = _dense(self.table(columns))
+        encoded = to_dense(self.table(columns))
         table = _zeros(*encoded.shape)
         table[: len(encoded)] = encoded
         entities, count = len(tokens.entity_rows), len(tokens.node)
@@ -121,10 +121,6 @@ def _table_columns(graph: Graph) -> Columns:
 
 def _thinned(chosen: np.ndarray) -> np.ndarray:
     return chosen[:: -(-len(chosen) // CHUNK)]
-
-
-def _dense(matrix: Matrix) -> np.ndarray:
-    return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
 def _zeros(rows: int, width: int) -> Float[np.ndarray, "padded width"]:

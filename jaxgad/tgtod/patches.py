@@ -24,14 +24,14 @@ class TokenArrays(NamedTuple):
     """A cluster's `nodes`. Positions are within the cluster, and -1 is the padding at its end.
 
     Attributes:
-        index: the token's row in `Inputs.recent`.
+        source: the token's row in `Inputs.recent`.
         entity, reads, idle: the positions of its entity, of the token whose neighbours it takes,
             and of its node's idle token (-1 for an idle token itself, or if there is none).
         member: 1 if it counts towards its patch.
         scale: one over the root of its degree, self loop included.
     """
 
-    index: Int[np.ndarray, " tokens"]
+    source: Int[np.ndarray, " tokens"]
     slot: Int[np.ndarray, " tokens"]
     entity: Int[np.ndarray, " tokens"]
     reads: Int[np.ndarray, " tokens"]
@@ -43,7 +43,7 @@ class TokenArrays(NamedTuple):
 class EntityArrays(NamedTuple):
     """A cluster's `globals`: rows in `Inputs`, and which entities attend to each other."""
 
-    index: Int[np.ndarray, " entities"]
+    source: Int[np.ndarray, " entities"]
     row: Int[np.ndarray, " entities"]
     member: Float[np.ndarray, " entities"]
     block_groups: Int[np.ndarray, " blocks"]
@@ -63,9 +63,9 @@ def make_patches(
     degrees = np.diff(tokens.links.indptr)
     graphs = [_cluster(tokens, own, degrees if cross_edges else None) for own in members]
     stacked = stack_padded(graphs, fills=_FILLS)
-    size, edges = stacked.nodes.index.shape[1], stacked.senders.shape[1]
-    real = np.array([[len(graph.nodes.index), len(graph.senders)] for graph in graphs], np.int32)
-    blocks = 1 if tokens.stationary else stacked.globals.index.shape[1] // BLOCK
+    size, edges = stacked.nodes.source.shape[1], stacked.senders.shape[1]
+    real = np.array([[len(graph.nodes.source), len(graph.senders)] for graph in graphs], np.int32)
+    blocks = 1 if tokens.stationary else stacked.globals.source.shape[1] // BLOCK
     return stacked._replace(
         senders=stacked.senders % size,
         receivers=stacked.receivers % size,
@@ -78,7 +78,13 @@ def make_patches(
 
 
 _FILLS = jraph.GraphsTuple(
-    TokenArrays(-1, 0, -1, -1, -1, 0, 0), None, -1, -1, EntityArrays(-1, -1, 0, 0), None, None
+    nodes=TokenArrays._make([-1, 0, -1, -1, -1, 0, 0]),
+    edges=None,
+    senders=-1,
+    receivers=-1,
+    globals=EntityArrays._make([-1, -1, 0, 0]),
+    n_node=None,
+    n_edge=None,
 )
 
 
@@ -116,7 +122,7 @@ def _cluster(tokens: Tokens, own: np.ndarray, degrees: np.ndarray | None) -> jra
     member = is_own & (tokens.stationary | (tokens.weight[index] > 0))
     entity, entities = _entities(tokens, index, slot, member)
     nodes = TokenArrays(index, slot, entity, reads, idle, member, (degree + 1.0) ** -0.5)
-    return jraph.GraphsTuple(nodes, None, senders, receivers, entities, None, None)
+    return _FILLS._replace(nodes=nodes, senders=senders, receivers=receivers, globals=entities)
 
 
 def _entities(

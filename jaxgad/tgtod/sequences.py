@@ -33,7 +33,7 @@ class Sequences(NamedTuple):
     rows: Int[np.ndarray, " outputs"]
 
 
-_FILL = Tier(-1, -1, 0, 0, -1)
+_FILL = Tier._make([-1, -1, 0, 0, -1])
 
 
 def make_sequences(
@@ -77,8 +77,8 @@ def _pack(flat: Tier, lengths: Int[np.ndarray, " lengths"]) -> Tier:
     lines = [np.empty((0, width), int)]
     for length in np.intersect1d(lengths, sizes):
         chosen, filled = np.flatnonzero(sizes == length), width // length * length
-        chosen = np.pad(chosen, (0, -len(chosen) % filled), constant_values=-1).reshape(-1, filled)
-        lines.append(np.pad(chosen, ((0, 0), (0, width - filled)), constant_values=-1))
+        whole = np.pad(chosen, (0, -len(chosen) % filled), constant_values=-1).reshape(-1, filled)
+        lines.append(np.pad(whole, ((0, 0), (0, width - filled)), constant_values=-1))
     places = np.concatenate(lines)
     return Tier(
         *(

@@ -42,8 +42,8 @@ class PatchAttention(nn.Module):
         offsets = jnp.where(entities.member > 0, 0, MASKED)
         if config.gumbel and self.has_rng("noise"):
             offsets += jax.random.gumbel(self.make_rng("noise"), offsets.shape) / config.temperature
-        sharpness = config.temperature**-0.5
-        attend = partial(kernel_attention, block_groups=entities.block_groups, groups=groups)
+        sharpness, blocks = config.temperature**-0.5, jnp.asarray(entities.block_groups)
+        attend = partial(kernel_attention, block_groups=blocks, groups=groups)
         attended = jax.vmap(attend, (1, 1, 1, None, 0), 1)(
             queries * sharpness, keys * sharpness, values, offsets, projection
         )
@@ -76,7 +76,7 @@ class PFormer(nn.Module):
     ) -> Float[Array, "tokens width"]:
         config, tokens, entities = self.config, cluster.nodes, cluster.globals
         drop = Dropout(config.dropout)
-        features = jnp.concatenate([inputs.table[entities.row], inputs.history[entities.index]], 1)
+        features = jnp.concatenate([inputs.table[entities.row], inputs.history[entities.source]], 1)
         embedded = nn.Dense(config.width, name="node_input")(features)
         if config.input_mlp:
             inner = nn.relu(nn.Dense(4 * config.width, name="node_expand")(features))
@@ -86,7 +86,7 @@ class PFormer(nn.Module):
             hidden = embedded[tokens.entity]
             if inputs.recent.shape[1]:
                 hidden += nn.Dense(config.width, use_bias=False, name="slot_input")(
-                    inputs.recent[tokens.index]
+                    inputs.recent[tokens.source]
                 )
             hidden = drop(nn.relu(hidden))
             for layer in range(config.layers):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 from jaxtyping import Float, Int
@@ -31,8 +32,8 @@ class Supervision(NamedTuple):
     """The training rows of every cluster, with their labels and weights in the loss."""
 
     sequences: Sequences
-    labels: Float[Array, "clusters outputs"]
-    weights: Float[Array, "clusters outputs"]
+    labels: Float[np.ndarray, "clusters outputs"]
+    weights: Float[np.ndarray, "clusters outputs"]
 
 
 @program
@@ -65,7 +66,7 @@ def train_epoch(
     """One step for each cluster in `orders`, and the mean loss."""
     network = network_for(config, patched)
 
-    def loss(params: Any, state: State, index: Array, key: Array) -> tuple[Array, PatchTable]:
+    def loss(params: Any, state: State, index: Array, key: Array) -> tuple[Array, Any]:
         cluster, (sequences, labels, weights) = select((patched.clusters, supervision), index)
         logits, table = network.apply(
             {**state.variables, "params": params},

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
@@ -19,9 +20,7 @@ Packed = Float[Array, "positions width"]
 
 def flatten(tiers: Sequence[Tier]) -> Tier:
     """The tiers' lines, end to end: the order of the positions."""
-    return Tier(
-        *(jnp.concatenate([a.ravel() for a in arrays]) for arrays in zip(*tiers, strict=True))
-    )
+    return jax.tree.map(lambda *arrays: jnp.concatenate([a.ravel() for a in arrays]), *tiers)
 
 
 class TFormer(nn.Module):

@@ -52,9 +52,8 @@ def make_task(config: TGTODConfig, prepared: Prepared, split: Split) -> Task:
     # They sum to 1 in the average step, so a row counts the same in a cluster with few labels.
     weights *= real.any(1).sum() / weights.sum()
     supervision = Supervision(training, anomalous.astype(np.float32), weights.astype(np.float32))
-    return Task(
-        prepared.patched, *jax.device_put((supervision, validation)), labels[validation.rows]
-    )
+    judged = labels[validation.rows]
+    return Task(prepared.patched, jax.device_put(supervision), jax.device_put(validation), judged)
 
 
 def steady(config: TGTODConfig) -> TGTODConfig:
@@ -84,10 +83,10 @@ def advance_run(
         config, run.states, np.array(seeds), orders, task.patched, task.supervision
     )
     logits, table = predict_seeds(config, states.averaged, task.patched, task.validation)
-    if not np.isfinite(logits := np.asarray(logits)).all():
+    if not np.isfinite(scores := np.asarray(logits)).all():
         raise InputError(f"Training diverged in epoch {epoch + 1}. Lower learning_rate.")
     labels = task.validation_labels.ravel()
-    auprc = np.where(going, [measure(each.ravel(), labels).auprc for each in logits], np.nan)
+    auprc = np.where(going, [measure(each.ravel(), labels).auprc for each in scores], np.nan)
     # On a tie the later weights win: a small validation set is perfect long before the model is.
     better = auprc >= np.nanmax(run.auprcs, axis=1, initial=0)
     best = jax.tree.map(
@@ -112,9 +111,8 @@ def train(config: TGTODConfig, task: Task, seeds: Sequence[int], folder: Path | 
             run = advance_run(stepping, task, seeds, run, going)
             if snapshots:
                 snapshots.save_if_due(run)
-            advance(
-                f"loss {np.nanmean(run.losses[:, -1]):.3f}, validation AUPRC {100 * np.nanmean(run.auprcs[:, -1]):.1f}"
-            )
+            loss, auprc = np.nanmean(run.losses[:, -1]), np.nanmean(run.auprcs[:, -1])
+            advance(f"loss {loss:.3f}, validation AUPRC {100 * auprc:.1f}")
     return run
 
 
