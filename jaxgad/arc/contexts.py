@@ -12,6 +12,7 @@ from jaxgad.arc.config import ARCConfig
 from jaxgad.arc.model import Params, Tokens
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph
 from jaxgad.graph.padding import bucket, pad_rows, real_nodes
+from jaxgad.graph.randomness import stream
 
 LEAST_SHOTS = 16
 
@@ -48,7 +49,7 @@ def fit_context(
     seed: int,
 ) -> tuple[FrozenContext, Scores]:
     """The known normals if there are any, otherwise ARC_zero's choice; and the scores it gives."""
-    config, rng = encoded.config, np.random.default_rng(seed)
+    config, rng = encoded.config, stream("context", seed)
     if config.head == "classifier":
         context = FrozenContext("none", [], np.zeros((0, 0, 0), np.float32))
     elif (labels == NORMAL).any():

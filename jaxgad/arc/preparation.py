@@ -9,7 +9,6 @@ import numpy as np
 
 from jaxgad.arc import programs
 from jaxgad.arc.config import ARCConfig
-from jaxgad.errors import InputError
 from jaxgad.features.nodes import NodeEncoding, fit_node_encoding
 from jaxgad.features.projection import Projection, fit_pca, fit_random_projection
 from jaxgad.graph.graph import Graph
@@ -27,7 +26,7 @@ class Alignment:
     projection: Projection
 
     def __call__(self, graph: Graph) -> jraph.GraphsTuple:
-        _check_static(graph)
+        graph.check_static("ARC")
         return pad_graph(graph, self.projection(self.encoding(graph)))
 
     @classmethod
@@ -37,7 +36,7 @@ class Alignment:
 
 def fit_alignment(config: ARCConfig, graph: Graph) -> tuple[Alignment, jraph.GraphsTuple]:
     """An alignment fitted to the graph, and the padded graph that it gives."""
-    _check_static(graph)
+    graph.check_static("ARC")
     encoding, features = fit_node_encoding(graph, config.scaling, config.edge_features)
     fit = fit_pca if config.alignment == "smoothness" else fit_random_projection
     projection = fit(
@@ -48,11 +47,3 @@ def fit_alignment(config: ARCConfig, graph: Graph) -> tuple[Alignment, jraph.Gra
         padded, order = programs.sort_by_smoothness(config, padded)
         projection = projection.reordered(np.asarray(order))
     return Alignment(encoding, projection), padded
-
-
-def _check_static(graph: Graph) -> None:
-    if graph.row_nodes is not None:
-        raise InputError(
-            "ARC gives one score a node, but this node table has a time column and so a row for "
-            "each (node, time). Use TGTOD, or keep each node's last row with --latest-rows."
-        )

@@ -1,6 +1,6 @@
 """The graph that every reader makes and every detector takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -130,6 +130,33 @@ class Graph:
     def degrees(self) -> Int[np.ndarray, " nodes"]:
         """How many distinct neighbours each node has."""
         return np.diff(self.neighbours.indptr)
+
+    def check_static(self, method: str) -> None:
+        if self.row_nodes is not None:
+            raise InputError(
+                f"{method} gives one score a node, but this node table has a time column and so a "
+                "row for each (node, time). Use TGTOD, or keep each node's last row with "
+                "--latest-rows."
+            )
+
+    def check_timed(self, method: str) -> Times:
+        if self.edge_times is None or not self.num_edges:
+            raise InputError(
+                f"{method} needs edges with times, and this graph has none. Add a 'time' column to "
+                "the edge table, or name yours with --time-column."
+            )
+        return self.edge_times
+
+    def with_edges(self, edges: Int[np.ndarray, " chosen"]) -> "Graph":
+        """The same nodes with these of the edges, which may repeat."""
+        times = self.edge_times
+        return replace(
+            self,
+            src=self.src[edges],
+            dst=self.dst[edges],
+            amounts=self.amounts and self.amounts.take(edges),
+            edge_times=times and replace(times, values=times.values[edges]),
+        )
 
     def sample(self, count: int, rng: np.random.Generator, among: Any = None) -> np.ndarray:
         """Up to `count` random rows, of all or of those in a mask, whatever the table's order."""

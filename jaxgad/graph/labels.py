@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxgad.errors import InputError, examples
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.graph.randomness import stream
 
 
 def check_labels(given: Any) -> Int[np.ndarray, " rows"]:
@@ -30,7 +31,7 @@ def random_positions(
     graph: Graph, labels: Int[np.ndarray, " rows"], pool: Bool[np.ndarray, " rows"]
 ) -> Float[np.ndarray, " rows"]:
     """Each class spread evenly over [0, 1) in one fixed order, whatever the table's or the seed."""
-    position, rng = np.zeros(graph.num_rows), np.random.default_rng(0)
+    position, rng = np.zeros(graph.num_rows), stream("split")
     for label in (NORMAL, ANOMALOUS):
         rows = graph.sample(graph.num_rows, rng, pool & (labels == label))
         position[rows] = np.arange(len(rows)) / max(len(rows), 1)

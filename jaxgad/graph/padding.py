@@ -8,7 +8,8 @@ from jaxtyping import Bool, Float, Shaped
 
 from jaxgad.graph.graph import Graph
 
-LEAST_NODES, LEAST_EDGES = 1024, 4096
+# Padding up to these sizes costs less than another compilation would.
+SMALL_NODES, SMALL_EDGES = (4096, 20480), (2**15, 2**17, 2**19)
 
 
 def bucket(size: int, least: int) -> int:
@@ -19,6 +20,15 @@ def bucket(size: int, least: int) -> int:
     """
     step = max(least, 1 << max(int(size).bit_length() - 4, 0))
     return max(-(-int(size) // step), 1) * step
+
+
+def graph_bucket(size: int, small: tuple[int, ...] = SMALL_NODES) -> int:
+    """A `bucket` for a whole graph's nodes or edges. Small graphs share very few.
+
+    >>> [graph_bucket(size) for size in (3, 5000, 30000)]
+    [4096, 20480, 32768]
+    """
+    return next((each for each in small if each >= size), bucket(size, small[0]))
 
 
 def pad_rows(
@@ -32,7 +42,7 @@ def pad_rows(
 def pad_graph(graph: Graph, features: Float[np.ndarray, "nodes width"]) -> jraph.GraphsTuple:
     """Each link in both directions, followed by one padding graph, as jraph lays it out."""
     nodes, edges = graph.num_nodes, graph.neighbours.nnz
-    node_slots, edge_slots = bucket(nodes + 1, LEAST_NODES), bucket(edges, LEAST_EDGES)
+    node_slots, edge_slots = graph_bucket(nodes + 1), graph_bucket(edges, SMALL_EDGES)
     receivers = np.repeat(np.arange(nodes, dtype=np.int32), graph.degrees)
     return jraph.GraphsTuple(
         nodes=pad_rows(features, node_slots),

@@ -53,23 +53,26 @@ def inject_anomalies(
     rng = np.random.default_rng(seed)
     chosen = rng.choice(free, wanted, replace=False)
     labels[chosen] = ANOMALOUS
-    linked = _add_cliques(graph, chosen[swaps:].reshape(cliques, clique_size), rng)
+    members = chosen[swaps:].reshape(cliques, clique_size)
+    src, dst = (members[:, end].ravel() for end in np.triu_indices(clique_size, 1))
+    linked = add_edges(graph, src, dst, rng)
+    return replace(swap_features(linked, chosen[:swaps], candidates, rng), labels=labels)
+
+
+def add_edges(graph: Graph, src: np.ndarray, dst: np.ndarray, rng: np.random.Generator) -> Graph:
+    """The graph with these edges after its own. They take the times and amounts of random ones."""
+    like = rng.integers(max(graph.num_edges, 1), size=len(src))
+    longer = graph.with_edges(np.r_[: graph.num_edges, like]) if graph.num_edges else graph
+    return replace(longer, src=np.r_[graph.src, src], dst=np.r_[graph.dst, dst])
+
+
+def swap_features(
+    graph: Graph, nodes: np.ndarray, candidates: int, rng: np.random.Generator
+) -> Graph:
+    """Each of the nodes takes the features of the farthest of `candidates` random ones."""
     donors = np.arange(graph.num_nodes)
-    for node in chosen[:swaps]:
+    for node in nodes:
         pool = rng.choice(graph.num_nodes, min(candidates, graph.num_nodes), replace=False)
         rows = to_dense(graph.features[np.r_[node, pool]])
         donors[node] = pool[np.nansum(np.square(rows[1:] - rows[0]), axis=1).argmax()]
-    return replace(linked, columns=graph.columns.take(donors), labels=labels)
-
-
-def _add_cliques(graph: Graph, members: np.ndarray, rng: np.random.Generator) -> Graph:
-    src, dst = (members[:, end].ravel() for end in np.triu_indices(members.shape[1], 1))
-    like = np.r_[: graph.num_edges, rng.integers(max(graph.num_edges, 1), size=len(src))]
-    times = graph.edge_times
-    return replace(
-        graph,
-        src=np.r_[graph.src, src],
-        dst=np.r_[graph.dst, dst],
-        amounts=graph.amounts and graph.amounts.take(like),
-        edge_times=times and replace(times, values=times.values[like]),
-    )
+    return replace(graph, columns=graph.columns.take(donors))

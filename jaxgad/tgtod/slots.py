@@ -64,18 +64,9 @@ class Slots:
         return f"{self.width / (size or 1):g}{unit}"
 
 
-def edge_times(graph: Graph) -> Times:
-    if graph.edge_times is None or not graph.num_edges:
-        raise InputError(
-            "TGTOD needs edges with times, and this graph has none. Add a 'time' column to the "
-            "edge table, or name yours with --time-column."
-        )
-    return graph.edge_times
-
-
 def fit_slots(slot: object, graph: Graph, until: float) -> Slots:
     """Slots for the times up to `until`. Where rows have times, the first row ends a slot."""
-    times = edge_times(graph)
+    times = graph.check_timed("TGTOD")
     timed = times.ticks_per_second is not None
     edges = times.points[times.points <= until]
     ticks = np.unique(edges if graph.row_times is None else graph.row_times.points)

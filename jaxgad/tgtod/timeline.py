@@ -14,7 +14,7 @@ from jaxgad.errors import InputError
 from jaxgad.features.amounts import edge_amounts
 from jaxgad.graph.graph import Graph
 from jaxgad.limits import LIMITS
-from jaxgad.tgtod.slots import Slots, edge_times
+from jaxgad.tgtod.slots import Slots
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Timeline:
 
 
 def make_timeline(graph: Graph, slots: Slots) -> Timeline:
-    times = edge_times(graph)
+    times = graph.check_timed("TGTOD")
     order = graph.id_order if graph.row_nodes is None else np.argsort(graph.nodes)
     number = np.empty(graph.num_nodes, np.int32)
     number[order] = np.arange(graph.num_nodes)

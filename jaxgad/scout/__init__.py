@@ -1,0 +1,1 @@
+"""Scout: one detector for any number of labels."""

@@ -1,0 +1,139 @@
+"""Statistics of each node's *circle*: its least connected neighbours, of which it has few.
+
+Counting triangles among all neighbours costs the square of a hub's degree. Within circles the
+cost is linear, and little is lost, since a link to a hub says little about a node.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+from jaxtyping import Float
+
+from jaxgad.compute.threads import in_threads
+from jaxgad.graph.columns import Matrix, to_dense
+from jaxgad.graph.graph import Graph
+from jaxgad.graph.randomness import stream
+
+CIRCLE, BLOCK_WORK = 32, 2**22
+
+Statistics = dict[str, Float[np.ndarray, " nodes"]]
+
+
+def circles(graph: Graph) -> sp.csr_array:
+    """A row for each node, with ones at its `CIRCLE` neighbours of lowest degree."""
+    links, size = graph.neighbours, graph.num_nodes
+    shuffled = graph.sample(size, stream("circles"))
+    ranked = shuffled[np.argsort(graph.degrees[shuffled], kind="stable")].astype(np.int32)
+    rank = np.empty(size, np.int32)
+    rank[ranked] = np.arange(size)
+
+    def lowest(rows: slice) -> np.ndarray:
+        starts = links.indptr[rows.start : rows.stop + 1]
+        members, degrees = links.indices[starts[0] : starts[-1]], np.diff(starts)
+        if degrees.max() <= CIRCLE:
+            return members
+        keys = np.sort(np.arange(len(degrees)).repeat(degrees) << 32 | rank[members])
+        place = np.arange(len(keys)) - (starts[:-1] - starts[0]).repeat(degrees)
+        return ranked[keys[place < CIRCLE] & 0xFFFFFFFF]
+
+    members = np.concatenate(in_threads(lowest, _blocks(graph.degrees)))
+    starts = np.r_[0, np.cumsum(graph.degrees.clip(max=CIRCLE))].astype(links.indptr.dtype)
+    return sp.csr_array((np.ones(len(members), np.int8), members, starts), shape=links.shape)
+
+
+def circle_statistics(
+    graph: Graph, features: Matrix, directions: Float[np.ndarray, "nodes components"]
+) -> Statistics:
+    """How tight each circle is, and how like its node: in all features and in leading components."""
+    circle = circles(graph)
+    sizes = np.diff(circle.indptr)
+    inverse = 1 / row_lengths(features).clip(1e-6)
+
+    def describe(rows: slice) -> Statistics:
+        block, size = circle[rows], sizes[rows].astype(np.float32)
+        paths = block @ circle
+        # Adding the circle keeps the links that no path closes.
+        closed = paths.multiply(block) + block
+        owner = np.arange(len(size)).repeat(sizes[rows])
+        place = np.arange(closed.nnz) - closed.indptr[owner]
+
+        def table(values: np.ndarray) -> np.ndarray:
+            laid_out = np.zeros((max(place.max(initial=0) + 1, 1), len(size)), np.float32)
+            laid_out[place, owner] = values
+            return laid_out
+
+        shared, real = table(closed.data - 1), table(np.ones(len(owner))) > 0
+        cosines = table(np.einsum("ij,ij->i", directions[rows][owner], directions[closed.indices]))
+        weights = sp.csr_array((inverse[block.indices], block.indices, block.indptr), block.shape)
+        return {
+            **_tightness(shared, paths, paths.diagonal(rows.start), size),
+            **_likeness(cosines, shared, real, size),
+            **_whole_likeness(features[rows], weights @ features, inverse[rows], size),
+        }
+
+    row_width = features.nnz / len(sizes) if isinstance(features, sp.sparray) else 0
+    work = sizes * (sizes.mean() + row_width) + directions.shape[1] * sizes / 4 + CIRCLE
+    parts = in_threads(describe, _blocks(work))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def row_lengths(features: Matrix) -> Float[np.ndarray, " nodes"]:
+    return np.sqrt(row_products(features, features))
+
+
+def row_products(left: Matrix, right: Matrix) -> Float[np.ndarray, " nodes"]:
+    if isinstance(left, np.ndarray):
+        return np.einsum("ij,ij->i", left, to_dense(right))
+    return np.asarray(left.multiply(right).sum(axis=1), np.float32)
+
+
+def _tightness(
+    shared: np.ndarray, paths: sp.csr_array, returning: np.ndarray, size: np.ndarray
+) -> Statistics:
+    """`shared` counts the neighbours that a node has in common with each member of its circle."""
+    descending = -np.sort(-shared, axis=0)
+    counts, returning = paths.astype(np.float32), returning.astype(np.float32)
+    outward = counts.sum(axis=1) - returning
+    np.square(counts.data, out=counts.data)
+    return {
+        "triangles": np.log1p(shared.sum(0) / 2),
+        "clustering": shared.sum(0) / (size * (size - 1)).clip(1),
+        # The largest h such that h members each share h neighbours: a clique of h + 2 reaches it.
+        "tightest group": np.log1p((descending > np.arange(len(shared))[:, None]).sum(0, "f")),
+        "closest tie": np.log1p(descending[0]),
+        # Bipartite graphs have no triangles, but colluders there reach one another many ways.
+        "squares": np.log((counts.sum(axis=1) - returning**2 + 1) / (outward + 1)),
+    }
+
+
+def _likeness(
+    cosines: np.ndarray, shared: np.ndarray, real: np.ndarray, size: np.ndarray
+) -> Statistics:
+    mean = cosines.sum(0) / size.clip(1)
+    weights = real + np.square(shared)
+    variance = (real * np.square(cosines - mean)).sum(0) / size.clip(1)
+    return {
+        "likeness": mean,
+        "likeness spread": np.sqrt(variance + 1e-4),
+        "greatest likeness": np.where(real, cosines, -1).max(0) * (size > 0),
+        "likeness of close ties": (weights * cosines).sum(0) / weights.sum(0).clip(1),
+        "ties to strangers": np.log1p((shared * (1 - cosines)).sum(0)),
+    }
+
+
+def _whole_likeness(
+    own: Matrix, total: Matrix, inverse: np.ndarray, size: np.ndarray
+) -> Statistics:
+    """`total` is the sum of the circle's unit vectors, whose length tells how alike they are."""
+    pairs = (size * (size - 1)).clip(1)
+    return {
+        "whole likeness": row_products(own, total) * inverse / size.clip(1),
+        "likeness among neighbours": (row_products(total, total) - size) / pairs * (size > 1),
+    }
+
+
+def _blocks(work: np.ndarray) -> list[slice]:
+    """Runs of rows with about `BLOCK_WORK` each."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(work, dtype=np.float64) // BLOCK_WORK)) + 1
+    return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(work)])]

@@ -1,0 +1,99 @@
+"""What pretraining learns from: a few nodes of many graphs, drawn into small labelled tasks."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.random import Generator
+
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph
+from jaxgad.graph.randomness import stream
+from jaxgad.scout.config import ScoutConfig
+from jaxgad.scout.model import (
+    BACKGROUND,
+    KNOWN_ANOMALY,
+    KNOWN_NORMAL,
+    PADDING,
+    Nodes,
+    Support,
+)
+from jaxgad.scout.preparation import Standardiser, fit_profiling
+from jaxgad.synthetic.curriculum import generated_graph, replanted_graph
+
+# The rows kept of each graph, and those in each task: unlabelled, normal and anomalous.
+KEPT, SHOWN, ASKED = (160, 320, 96), (64, 32, 32), (0, 128, 32)
+COLUMNS = 64
+# A real graph's own labels enter this many times, each with other rows.
+REAL_DRAWS = 20
+
+
+class Excerpt(NamedTuple):
+    """The `KEPT` rows of one graph. A class with too few nodes repeats them in order."""
+
+    nodes: Nodes
+    groups: Int[np.ndarray, " columns"]
+    landscape: Float[np.ndarray, " 2*statistics"]
+    anomalies: int
+
+
+def excerpts(graph: Graph, labels: np.ndarray, count: int, rng: Generator) -> Iterator[Excerpt]:
+    profiling, profiled = fit_profiling(graph)
+    features = profiling.features(profiled)
+    standardiser = Standardiser.of(features)
+    features = standardiser(features, graph.num_nodes)
+    for _ in range(count):
+        pools = (None, labels == NORMAL, labels == ANOMALOUS)
+        drawn = [graph.sample(size, rng, pool) for size, pool in zip(KEPT, pools, strict=True)]
+        rows = np.concatenate(
+            [np.resize(each, size) for each, size in zip(drawn, KEPT, strict=True)]
+        )
+        columns = rng.permutation(features.shape[1])[:COLUMNS]
+        spare = (0, COLUMNS - len(columns))
+        nodes = profiled.profiles[rows], np.pad(features[rows][:, columns], ((0, 0), spare))
+        groups = np.pad(standardiser.groups[columns], spare)
+        yield Excerpt(
+            Nodes._make(a.astype(np.float16) for a in nodes),
+            groups,
+            profiling.landscape,
+            len(drawn[2]),
+        )
+
+
+def library(
+    config: ScoutConfig, graphs: Sequence[tuple[Graph, np.ndarray]], seed: int
+) -> Iterator[Excerpt]:
+    """Excerpts of the generated graphs, and of the given ones with their labels."""
+    for index in range(config.generated):
+        rng = np.random.default_rng([seed, index])
+        graph = generated_graph(rng)
+        yield from excerpts(graph, np.asarray(graph.labels), 1, rng)
+    rng = stream("excerpts", seed)
+    for graph, labels in graphs:
+        yield from excerpts(graph, labels, REAL_DRAWS, rng)
+        for _ in range(config.replanted):
+            piece = replanted_graph(graph, rng)
+            yield from excerpts(piece, np.asarray(piece.labels), 1, rng)
+
+
+def draw_task(excerpt: Excerpt, rng: Generator) -> tuple[Support, Nodes]:
+    """A support with a random number of labels, and the `ASKED` queries, which it lacks."""
+    anomalies = min(int(np.exp(rng.uniform(-0.5, np.log(SHOWN[2] + 1)))), excerpt.anomalies // 2)
+    normals = rng.integers(SHOWN[1] + 1)
+    background = rng.permutation(KEPT[0])[: SHOWN[0]]
+    normal = KEPT[0] + rng.permutation(KEPT[1])
+    anomalous = KEPT[0] + KEPT[1] + rng.permutation(excerpt.anomalies)
+    shown = np.r_[background, normal[: SHOWN[1]], np.resize(anomalous, SHOWN[2])]
+    asked = np.r_[normal[SHOWN[1] :][: ASKED[1]], np.resize(anomalous[anomalies:], ASKED[2])]
+    roles = np.repeat(
+        np.int32([BACKGROUND, KNOWN_NORMAL, PADDING, KNOWN_ANOMALY, PADDING]),
+        [SHOWN[0], normals, SHOWN[1] - normals, anomalies, SHOWN[2] - anomalies],
+    )
+    support, queries = (Nodes._make(a[rows] for a in excerpt.nodes) for rows in (shown, asked))
+    return Support._make([support, roles, excerpt.groups, excerpt.landscape]), queries
+
+
+def draw_batch(pool: Sequence[Excerpt], size: int, rng: Generator) -> tuple[Support, Nodes]:
+    tasks = [draw_task(pool[index], rng) for index in rng.integers(len(pool), size=size)]
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *tasks)

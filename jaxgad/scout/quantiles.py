@@ -1,0 +1,58 @@
+"""Statistics as places in their distribution, which is fitted once and can be saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import ndtr, ndtri
+
+from jaxgad.compute.threads import in_threads
+
+SHARES = ndtr(np.linspace(-3.1, 3.1, 125))
+# Knots lie on a grid, so that rounding noise among tied values is not stretched into ranks.
+GRID = 2.0**-8
+LEAST_SPREAD = 0.02
+
+Vector = Float[np.ndarray, " nodes"]
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles:
+    """For each statistic, knots from values to normal scores, and its median and spread."""
+
+    knots: Float[np.ndarray, "statistics knots"]
+    levels: Float[np.ndarray, "statistics knots"]
+    medians: Float[np.ndarray, " statistics"]
+    spreads: Float[np.ndarray, " statistics"]
+
+    @classmethod
+    def of(cls, statistics: Sequence[Vector]) -> "Quantiles":
+        fitted = zip(*in_threads(_fit, statistics), strict=True)
+        return cls(*(np.array(part, np.float32) for part in fitted))
+
+    def __call__(
+        self, statistics: Sequence[Vector], out: Float[np.ndarray, "nodes 2*statistics"]
+    ) -> None:
+        """Write each statistic's rank as a normal score, then its distance from the median.
+
+        Ranks are alike in every graph. Distances tell how far out the last few are.
+        """
+
+        def place(index: int) -> None:
+            values = statistics[index]
+            out[:, index] = np.interp(values, self.knots[index], self.levels[index])
+            distances = (values - self.medians[index]) / self.spreads[index]
+            out[:, len(statistics) + index] = np.arcsinh(distances)
+
+        in_threads(place, range(len(statistics)))
+
+
+def _fit(values: Vector) -> tuple[np.ndarray, np.ndarray, float, float]:
+    ordered = np.sort(np.round(values / GRID) * GRID)
+    knots = ordered[(SHARES * len(ordered)).astype(int)]
+    # Tied values share their mean rank.
+    ranks = (ordered.searchsorted(knots, "left") + ordered.searchsorted(knots, "right")) / 2
+    median = ordered[len(ordered) // 2]
+    spread = max(np.abs(ordered - median).mean(dtype=np.float64), LEAST_SPREAD)
+    return knots, ndtri(ranks / len(ordered)).clip(-3.2, 3.2), median, 1.25 * spread
