@@ -68,7 +68,7 @@ def wide(path: Path) -> None:
     """As in the baseline's own timing, the features are already aligned and propagated."""
     import jax
 
-    from jaxgad.arc.contexts import encode, fit_context
+    from jaxgad.arc.contexts import encode, fit_contexts
     from jaxgad.arc.model import init_params
     from jaxgad.arc.preparation import fit_alignment
 
@@ -78,7 +78,9 @@ def wide(path: Path) -> None:
     encoded = encode(config, init_params(config, jax.random.key(0)), aligned)
     jax.block_until_ready(encoded[1:])
     labels = np.where(np.arange(graph.num_nodes) < config.context_size, 0, -1)
-    times = [seconds_of(lambda: fit_context(encoded, aligned, graph, labels, 0)) for _ in range(2)]
+    times = [
+        seconds_of(lambda: fit_contexts(encoded, aligned, graph, [labels], [0])) for _ in range(2)
+    ]
     print(json.dumps({"first": times[0], "later": times[1]}))
 
 
@@ -88,7 +90,9 @@ def train_stage(paths: list[Path]) -> None:
 
     jaxgad.enable_compilation_cache()
     config = replace(jaxgad.ARCConfig.authors(), epochs=EPOCHS)
-    graphs = [training_graph(config, jaxgad.read_graph(path), path.name) for path in paths]
+    graphs = [
+        training_graph(config, g, np.asarray(g.labels)) for g in map(jaxgad.read_graph, paths)
+    ]
     print(json.dumps({"first": seconds_of(lambda: train(config, graphs, [0]))}))
 
 

@@ -5,6 +5,9 @@ from .compute.metrics import Metrics as Metrics
 from .compute.metrics import measure as measure
 from .detector import Detector as Detector
 from .errors import InputError as InputError
+from .evaluation.budgets import Budget as Budget
+from .evaluation.results import Evaluation as Evaluation
+from .evaluation.sweep import evaluate as evaluate
 from .graph.graph import Graph as Graph
 from .methods import load as load
 from .readers.arrays import from_arrays as from_arrays
@@ -16,7 +19,13 @@ from .readers.interop import to_pyg as to_pyg
 from .readers.interop import to_scipy as to_scipy
 from .readers.labels import read_labels as read_labels
 from .readers.schema import Schema as Schema
+from .reason import Reason as Reason
+from .report import plots as plots
+from .report.explanation import explain as explain
+from .report.page import write_report as write_report
 from .result import Result as Result
+from .scout.config import ScoutConfig as ScoutConfig
+from .scout.detector import Scout as Scout
 from .synthetic.communities import community_graph as community_graph
 from .synthetic.injection import inject_anomalies as inject_anomalies
 from .synthetic.payments import payment_tables as payment_tables

@@ -2,9 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -18,6 +18,18 @@ from jaxgad.settings import check_seed
 from jaxgad.storage.checkpoint import save_checkpoint
 
 Labels = Int[np.ndarray, " rows"]
+# From several draws of labels, each with its seed, to the scores of each.
+Scorer = Callable[[Sequence[Labels], Sequence[int]], Sequence[Float[np.ndarray, " rows"]]]
+Kept = TypeVar("Kept")
+
+
+class Memo(dict[Hashable, Any]):
+    """Work on one graph that several detectors can share."""
+
+    def once(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
+        if key not in self:
+            self[key] = compute()
+        return self[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +39,7 @@ class Scoring:
     Attributes:
         learned: rows whose labels the method has trained on, which metrics leave out.
         calibration: the labels that may set a false-positive rate, if not all that were given.
+        traits: coordinates in which rows that the method sees as alike lie close.
     """
 
     scores: Float[np.ndarray, " rows"]
@@ -35,6 +48,7 @@ class Scoring:
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     learned: Bool[np.ndarray, " rows"] | None = None
     calibration: Labels | None = None
+    traits: Float[np.ndarray, "rows traits"] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,8 +103,14 @@ class Detector(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the detector to a folder, atomically. `jaxgad.load` reads it back."""
-        reference = self.reference and asdict(self.reference)
-        save_checkpoint(path, {"method": self.name, "reference": reference, **self._state()})
+        save_checkpoint(path, {"method": self.name, "reference": self.reference, **self._state()})
+
+    def prepare(self, graph: Graph, memo: Memo | None = None) -> Scorer:
+        """Do once all that needs no labels. The function returned scores many draws of them."""
+        if not self.fitted:
+            return self._prepare(graph, Memo() if memo is None else memo)
+        scores = self._score(graph).scores
+        return lambda draws, seeds: [scores] * len(seeds)
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
@@ -112,6 +132,11 @@ class Detector(ABC):
         labels = labels if scoring.calibration is None else scoring.calibration
         return replace(self, reference=Reference.of(scoring.scores, labels))
 
+    def _prepare(self, graph: Graph, memo: Memo) -> Scorer:
+        return lambda draws, seeds: [
+            self._fit(graph, *each)[1].scores for each in zip(draws, seeds, strict=True)
+        ]
+
     @abstractmethod
     def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
         """The fitted detector, and its scores on this graph."""
@@ -122,7 +147,7 @@ class Detector(ABC):
 
     @abstractmethod
     def _state(self) -> dict[str, Any]:
-        """Everything to save, as nested arrays and JSON values."""
+        """Everything to save, as dataclasses, dicts and lists of arrays and JSON values."""
 
     @classmethod
     @abstractmethod
@@ -168,5 +193,6 @@ def _result(detector: Detector, scoring: Scoring, graph: Graph, labels: Labels |
         notes=(*graph.notes, *scoring.notes),
         diagnostics=scoring.diagnostics,
         labels=labels,
+        traits=scoring.traits,
         judged=judged if scoring.learned is None else judged & ~scoring.learned,
     )

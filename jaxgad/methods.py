@@ -11,7 +11,18 @@ if TYPE_CHECKING:
     from jaxgad.detector import Detector
 
 # Each is imported only when it is used.
-DETECTORS = {"arc": "ARC", "tgtod": "TGTOD"}
+DETECTORS = {"arc": "ARC", "scout": "Scout", "tgtod": "TGTOD"}
+AUTO = "scout"
+
+
+def default_detector(method: str) -> "Detector":
+    """The method as it comes: with its shipped weights, if it has any."""
+    kind = _class_of(AUTO if method == "auto" else method)
+    return kind.pretrained() if hasattr(kind, "pretrained") else kind()
+
+
+def _class_of(method: str) -> type["Detector"]:
+    return getattr(import_module("jaxgad"), DETECTORS[method])
 
 
 def load(path: str | os.PathLike[str]) -> "Detector":
@@ -19,6 +30,5 @@ def load(path: str | os.PathLike[str]) -> "Detector":
     state = load_checkpoint(path)
     if (method := state.get("method")) not in DETECTORS:
         raise InputError(f"{path} holds a {method!r} model, which needs a newer jaxgad.")
-    kind: type[Detector] = getattr(import_module("jaxgad"), DETECTORS[method])
     with reading(path, "a model that this jaxgad knows"):
-        return kind.from_state(state)
+        return _class_of(method).from_state(state)

@@ -1,8 +1,11 @@
 """The scores of one graph."""
 
+import html
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +16,12 @@ from jaxgad.alerts import threshold_for_count, threshold_for_rate
 from jaxgad.compute.metrics import Metrics, has_both_classes, measure
 from jaxgad.errors import InputError
 from jaxgad.graph.graph import NORMAL, UNKNOWN, Graph
+from jaxgad.graph.groups import connected_groups
+from jaxgad.graph.padding import pad_rows
+from jaxgad.reason import Reason
 from jaxgad.settings import check_number
 from jaxgad.storage.tables import write_table
+from jaxgad.suggestions import MOST_SUGGESTIONS, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +40,10 @@ class Result:
         notes: what was merged, imputed, encoded or left out, and anything to beware of.
         diagnostics: the method's own figures, and "drift" from a detector fitted earlier.
         labels: those that the detector was given.
+        traits: coordinates in which rows that the detector sees as alike lie close, if it has any.
         judged: the rows that count in `metrics`, since the detector did not see their labels.
+        suggested: the rows that `with_suggestions` chose, best first.
+        reasons: from `jaxgad.explain`, for the top rows in order: the causes, strongest first.
     """
 
     scores: Float[np.ndarray, " rows"]
@@ -43,7 +53,16 @@ class Result:
     notes: tuple[str, ...]
     diagnostics: Mapping[str, float]
     labels: Int[np.ndarray, " rows"] | None
+    traits: Float[np.ndarray, "rows traits"] | None
     judged: Bool[np.ndarray, " rows"]
+    suggested: Int[np.ndarray, " chosen"] | None = None
+    reasons: Sequence[Sequence[Reason]] | None = None
+
+    @cached_property
+    def order(self) -> Int[np.ndarray, " rows"]:
+        """The rows, most anomalous first, and equal scores in order of id."""
+        by_id = self.graph.id_order
+        return by_id[np.argsort(-self.scores[by_id], kind="stable")]
 
     @property
     def flags(self) -> Bool[np.ndarray, " rows"] | None:
@@ -84,16 +103,53 @@ class Result:
         detector = replace(self.detector, reference=replace(reference, threshold=threshold))
         return replace(self, detector=detector)
 
+    def with_suggestions(self, count: int) -> "Result":
+        """The same scores, with the unlabelled nodes that are most worth labelling next."""
+        check_number("The number of suggestions", count, int, 0, MOST_SUGGESTIONS)
+        labelled = (
+            np.zeros(len(self.scores), bool) if self.labels is None else self.labels != UNKNOWN
+        )
+        return replace(self, suggested=suggest(self.order, self.traits, labelled, count))
+
+    @property
+    def suggestions(self) -> list[int | str]:
+        """The ids that `with_suggestions` chose, best first."""
+        return [] if self.suggested is None else self.graph.node_ids[self.suggested].tolist()
+
+    def groups(self) -> list[list[int | str]]:
+        """The ids of flagged nodes that are connected to one another, largest group first.
+
+        Without a threshold, the nodes that have reasons count as flagged.
+        """
+        numbers = self.group_numbers()
+        ids, members = self.graph.node_ids[self.order[: len(numbers)]].tolist(), defaultdict(list)
+        for node, number in zip(ids, numbers.tolist(), strict=True):
+            members[number].append(node)
+        return [list(dict.fromkeys(members[number])) for number in sorted(members) if number]
+
+    def group_numbers(self) -> Int[np.ndarray, " top"]:
+        """For each flagged row in `order`, its group's number from 1, or 0 if it stands alone."""
+        count = len(self.reasons or ()) if self.flags is None else self.flags.sum()
+        return connected_groups(self.graph, self.order[:count])
+
     def ranking(self) -> dict[str, np.ndarray]:
-        """The score file's columns: most anomalous first, and equal scores in order of id."""
-        by_id = self.graph.id_order
-        order = by_id[np.argsort(-self.scores[by_id], kind="stable")]
+        """The score file's columns, in `order`."""
+        order = self.order
         columns = {"node": self.graph.node_ids[order], "score": self.scores[order]}
         columns["rank"] = np.arange(1, len(order) + 1)
         if self.graph.row_times is not None:
             columns["time"] = self.graph.row_times.values[order]
         if (flags := self.flags) is not None:
             columns["flag"] = flags[order].astype(np.int8)
+        if flags is not None or self.reasons is not None:
+            columns["group"] = pad_rows(self.group_numbers(), len(order))
+        if self.reasons is not None:
+            texts = np.array(["; ".join(map(str, each)) for each in self.reasons], object)
+            columns["reason"] = pad_rows(texts, len(order), "")
+        if self.suggested is not None:
+            places = np.zeros(len(order), int)
+            places[self.suggested] = np.arange(1, len(self.suggested) + 1)
+            columns["suggested"] = places[order]
         return columns
 
     def to_frame(self) -> "pd.DataFrame":
@@ -105,6 +161,10 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the `ranking` atomically: Parquet, TSV or CSV, by the file's name."""
         write_table(self.ranking(), Path(path).expanduser())
+
+    def _repr_html_(self) -> str:
+        top = self.to_frame().head(10).to_html(index=False, float_format="{:.3f}".format)
+        return f"<pre>{html.escape(repr(self))}</pre>{top}"
 
     def __repr__(self) -> str:
         flagged = "" if self.flags is None else f", {self.flags.sum():,} flagged"

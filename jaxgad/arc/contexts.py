@@ -1,11 +1,12 @@
 """Choosing the nodes that ARC compares all others with, and scoring against them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import jraph
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxgad.arc import programs
 from jaxgad.arc.config import ARCConfig
@@ -41,45 +42,53 @@ def encode(config: ARCConfig, params: Params, aligned: jraph.GraphsTuple) -> Enc
     return Encoded(config, params, programs.propagate(config, params, aligned), real_nodes(aligned))
 
 
-def fit_context(
+def fit_contexts(
     encoded: Encoded,
     aligned: jraph.GraphsTuple,
     graph: Graph,
-    labels: Int[np.ndarray, " nodes"],
-    seed: int,
-) -> tuple[FrozenContext, Scores]:
-    """The known normals if there are any, otherwise ARC_zero's choice; and the scores it gives."""
-    config, rng = encoded.config, stream("context", seed)
+    draws: Sequence[Int[np.ndarray, " nodes"]],
+    seeds: Sequence[int],
+) -> list[tuple[FrozenContext, Scores]]:
+    """For each draw of labels, its context and the scores against it, under one `vmap`.
+
+    The context is the known normals if there are any, and otherwise ARC_zero's choice.
+    """
+    if len({tuple(np.bincount(labels + 1, minlength=3)) for labels in draws}) > 1:
+        # Draws of other sizes make arrays of other shapes.
+        pairs = zip(draws, seeds, strict=True)
+        return [fit_contexts(encoded, aligned, graph, [each], [seed])[0] for each, seed in pairs]
+    config, rngs = encoded.config, [stream("context", seed) for seed in seeds]
     if config.head == "classifier":
-        context = FrozenContext("none", [], np.zeros((0, 0, 0), np.float32))
-    elif (labels == NORMAL).any():
-        rows = graph.sample(config.max_context, rng, labels == NORMAL)
-        padded = pad_rows(rows, bucket(len(rows), LEAST_SHOTS))
-        embeddings = np.asarray(programs.embed_rows(*encoded[:3], padded))[: len(rows)]
-        context = FrozenContext("known", [graph.nodes[rows].tolist()], embeddings[None])
+        contexts = [FrozenContext("none", [], np.zeros((0, 0, 0), np.float32))] * len(seeds)
+    elif (draws[0] == NORMAL).any():
+        contexts = [_known(encoded, graph, *each) for each in zip(draws, rngs, strict=True)]
     else:
-        eligible = (labels != ANOMALOUS) | (labels == ANOMALOUS).all()
-        start = _start(encoded, aligned, graph, eligible, rng)
-        scores, rows, embeddings = map(
-            np.asarray,
-            programs.fit_zero_shot(*encoded, pad_rows(eligible, len(encoded.real)), start),
-        )
-        context = FrozenContext("pseudo", graph.nodes[rows].tolist(), embeddings)
-        return context, scores[: graph.num_nodes].copy()
-    return context, score_against(encoded, context)
+        anomalous = np.stack(draws) == ANOMALOUS
+        eligible = pad_rows((~anomalous | anomalous.all()).T, len(encoded.real)).T
+        starts = _starts(encoded, aligned, graph, eligible, rngs)
+        found = map(np.asarray, programs.fit_zero_shot(*encoded, eligible, starts))
+        return [
+            (FrozenContext("pseudo", graph.nodes[rows].tolist(), embeddings), scores[encoded.real])
+            for scores, rows, embeddings in zip(*found, strict=True)
+        ]
+    return list(zip(contexts, score_against(encoded, contexts), strict=True))
 
 
-def score_against(encoded: Encoded, context: FrozenContext) -> Scores:
-    if context.kind == "none":
-        scores = programs.classify(*encoded)
-    elif context.kind == "pseudo":
-        scores = programs.score_zero_shot(*encoded, context.embeddings)
+def score_against(encoded: Encoded, contexts: Sequence[FrozenContext]) -> list[Scores]:
+    """The scores against each of some contexts of one kind and size."""
+    embeddings = np.stack([context.embeddings for context in contexts])
+    if contexts[0].kind == "none":
+        scores = [programs.classify(*encoded)] * len(contexts)
+    elif contexts[0].kind == "pseudo":
+        scores = [programs.score_zero_shot(*encoded, each) for each in embeddings]
     else:
-        shots = len(context.embeddings[0])
+        shots = embeddings.shape[2]
         size = bucket(shots, LEAST_SHOTS)
-        padded = pad_rows(context.embeddings[0], size)
-        scores = programs.score_few_shot(*encoded, padded, np.arange(size) < shots)
-    return np.asarray(scores)[encoded.real]
+        padded = np.stack([pad_rows(each, size) for each in embeddings[:, 0]])
+        scores = list(
+            np.asarray(programs.score_few_shot(*encoded, padded, np.arange(size) < shots))
+        )
+    return [np.asarray(each)[encoded.real] for each in scores]
 
 
 def context_signs(context: FrozenContext, scores: Scores) -> dict[str, float]:
@@ -97,22 +106,31 @@ def context_signs(context: FrozenContext, scores: Scores) -> dict[str, float]:
     return signs
 
 
-def _start(
+def _known(
+    encoded: Encoded, graph: Graph, labels: Int[np.ndarray, " nodes"], rng: np.random.Generator
+) -> FrozenContext:
+    rows = graph.sample(encoded.config.max_context, rng, labels == NORMAL)
+    padded = pad_rows(rows, bucket(len(rows), LEAST_SHOTS))
+    embeddings = np.asarray(programs.embed_rows(*encoded[:3], padded))[: len(rows)]
+    return FrozenContext("known", [graph.nodes[rows].tolist()], embeddings[None])
+
+
+def _starts(
     encoded: Encoded,
     aligned: jraph.GraphsTuple,
     graph: Graph,
-    eligible: np.ndarray,
-    rng: np.random.Generator,
-) -> Int[np.ndarray, " shots"]:
+    eligible: Bool[np.ndarray, "seeds nodes"],
+    rngs: Sequence[np.random.Generator],
+) -> Int[np.ndarray, "seeds shots"]:
     config = encoded.config
-    shots = min(config.context_size, max(int(eligible.sum()) // 2, 1))
+    shots = min(config.context_size, max(int(eligible[0].sum()) // 2, 1))
     if config.start in ("random", "degree"):
-        rows = graph.sample(graph.num_rows, rng, eligible)
+        pairs = zip(rngs, eligible, strict=True)
+        rows = np.stack([graph.sample(graph.num_rows, *pair) for pair in pairs])
         if config.start == "degree":
             gaps = np.abs(graph.degrees[rows] - graph.degrees.mean())
-            rows = rows[np.argsort(gaps, kind="stable")]
-        return rows[:shots]
+            rows = np.take_along_axis(rows, np.argsort(gaps, kind="stable"), axis=1)
+        return rows[:, :shots]
     points = aligned.nodes if config.start == "features" else programs.embed(*encoded)
-    directions = rng.standard_normal((shots, points.shape[1]), np.float32)
-    padded = pad_rows(eligible, len(points))
-    return np.asarray(programs.cluster_start(config, points, encoded.tokens, padded, directions))
+    directions = np.stack([rng.standard_normal((shots, points.shape[1]), "f") for rng in rngs])
+    return np.asarray(programs.cluster_start(config, points, encoded.tokens, eligible, directions))

@@ -1,8 +1,7 @@
 """ARC as a detector."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,18 +14,14 @@ from jaxgad.arc.contexts import (
     FrozenContext,
     context_signs,
     encode,
-    fit_context,
+    fit_contexts,
     score_against,
 )
-from jaxgad.arc.model import Params
 from jaxgad.arc.preparation import Alignment, fit_alignment
-from jaxgad.detector import Detector, Labels, Scoring
-from jaxgad.errors import InputError, examples
+from jaxgad.detector import Labels, Memo, Scorer, Scoring
+from jaxgad.errors import InputError
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
-from jaxgad.settings import check_seed
-from jaxgad.storage.checkpoint import load_checkpoint
-
-SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
+from jaxgad.pretrained import Losses, Params, Pretrained
 
 
 class Attention(NamedTuple):
@@ -37,53 +32,25 @@ class Attention(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ARC(Detector):
+class ARC(Pretrained):
     """ARC where some nodes are known to be normal, and ARC_zero where none are.
 
     `ARC.pretrained()` has the shipped weights, and `ARC(config).pretrain(graphs)` learns others.
-    `fit` leaves the weights alone: it freezes the column encoding, the PCA and the context.
-
-    Attributes:
-        params: the weights of `jaxgad.arc.model.ARCNetwork`.
-        losses: the mean loss of each epoch of pretraining.
+    `fit` freezes the column encoding, the PCA and the context.
     """
 
     name: ClassVar[str] = "arc"
+    scoring_settings: ClassVar[tuple[str, ...]] = SCORING_SETTINGS
     config: ARCConfig = field(default_factory=ARCConfig)
-    params: Params | None = None
-    losses: Float[np.ndarray, " epochs"] | None = None
     alignment: Alignment | None = None
     context: FrozenContext | None = None
 
-    @classmethod
-    def pretrained(cls) -> Self:
-        """The detector with the shipped weights."""
-        return cls.from_state(load_checkpoint(SHIPPED_WEIGHTS))
-
-    def configure(self, **settings: Any) -> Self:
-        """The same weights, not fitted, with other settings for preparing and scoring a graph."""
-        if fixed := [name for name in settings if name not in SCORING_SETTINGS]:
-            raise InputError(
-                f"Cannot change {examples(fixed)} of trained weights; only "
-                f"{', '.join(SCORING_SETTINGS)}."
-            )
-        return type(self)(replace(self.config, **settings), self.params, self.losses)
-
-    def pretrain(self, graphs: Iterable[Graph], seed: int = 0) -> Self:
-        """A detector with new weights, learned from these graphs' own labels."""
-        return self.pretrain_seeds(graphs, [seed])[0]
-
-    def pretrain_seeds(self, graphs: Iterable[Graph], seeds: Sequence[int]) -> list[Self]:
-        """`pretrain` for several seeds at once, under one `vmap`."""
+    def _pretrain(
+        self, graphs: Sequence[tuple[Graph, Labels]], seeds: Sequence[int]
+    ) -> list[tuple[Params, Losses]]:
         from jaxgad.arc.training import train, training_graph  # Scoring need not import Optax.
 
-        for seed in seeds:
-            check_seed(seed)
-        graphs = [graphs] if isinstance(graphs, Graph) else graphs
-        prepared = [training_graph(self.config, g, f"Graph {i + 1}") for i, g in enumerate(graphs)]
-        return [
-            type(self)(self.config, *trained) for trained in train(self.config, prepared, seeds)
-        ]
+        return train(self.config, [training_graph(self.config, *each) for each in graphs], seeds)
 
     def embed(self, graph: Graph) -> Float[np.ndarray, "nodes width"]:
         """Each node's embedding (Eq. 5), aligned with `graph.node_ids`."""
@@ -100,22 +67,25 @@ class ARC(Detector):
         weights = programs.attention(*encoded, fitted.context.embeddings[-1])
         return Attention(np.asarray(weights)[encoded.real], fitted.context.ids[-1])
 
-    def _weights(self) -> Params:
-        if self.params is None:
-            raise InputError("This ARC has no weights. Use ARC.pretrained(), or call pretrain.")
-        return self.params
-
     def _encode(self, graph: Graph) -> Encoded:
         aligned = self.alignment(graph) if self.alignment else fit_alignment(self.config, graph)[1]
         return encode(self.config, self._weights(), aligned)
+
+    def _prepare(self, graph: Graph, memo: Memo) -> Scorer:
+        config = self.config
+        rule = (config.scaling, config.edge_features, config.alignment, config.aligned)
+        aligned = memo.once(rule, lambda: fit_alignment(config, graph)[1])
+        encoded = encode(config, self._weights(), aligned)
+        return lambda draws, seeds: [
+            scores for _, scores in fit_contexts(encoded, aligned, graph, draws, seeds)
+        ]
 
     def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
         params = self._weights()
         labels = np.full(graph.num_rows, UNKNOWN, np.int8) if labels is None else labels
         alignment, aligned = fit_alignment(self.config, graph)
-        context, scores = fit_context(
-            encode(self.config, params, aligned), aligned, graph, labels, seed
-        )
+        encoded = encode(self.config, params, aligned)
+        [(context, scores)] = fit_contexts(encoded, aligned, graph, [labels], [seed])
         notes = []
         if (normals := np.count_nonzero(labels == NORMAL)) > self.config.max_context:
             notes.append(
@@ -131,7 +101,7 @@ class ARC(Detector):
 
     def _score(self, graph: Graph) -> Scoring:
         assert self.context is not None
-        return self._scoring(graph, score_against(self._encode(graph), self.context), [])
+        return self._scoring(graph, score_against(self._encode(graph), [self.context])[0], [])
 
     def _scoring(self, graph: Graph, scores: np.ndarray, notes: list[str]) -> Scoring:
         assert self.alignment is not None and self.context is not None
@@ -148,12 +118,6 @@ class ARC(Detector):
             return Scoring(scores, "arc", tuple(notes))
         return Scoring(scores, "arc_zero", tuple(notes), context_signs(self.context, scores))
 
-    def _state(self) -> dict[str, Any]:
-        return {
-            **{k: v for k, v in asdict(self).items() if k != "reference"},
-            "params": self._weights(),
-        }
-
     @classmethod
     def _from_state(cls, state: Mapping[str, Any]) -> Self:
         return cls(
@@ -165,8 +129,7 @@ class ARC(Detector):
         )
 
     def __repr__(self) -> str:
-        stage = "fitted" if self.fitted else "no weights" if self.params is None else "pretrained"
-        return f"ARC({self.config.layers} layers of {self.config.width}, {stage})"
+        return f"ARC({self.config.layers} layers of {self.config.width}, {self._stage})"
 
 
 def _merged_edges(graph: Graph) -> int:

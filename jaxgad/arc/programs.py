@@ -25,6 +25,7 @@ from jaxgad.arc.model import (
 from jaxgad.arc.pseudo_context import Round
 from jaxgad.compute.blocks import block_rows, map_blocks
 from jaxgad.compute.compilation import program
+from jaxgad.compute.training import over_seeds
 
 Mask = Bool[Array, " nodes"]
 Scores = Float[Array, " nodes"]
@@ -93,12 +94,15 @@ def score_few_shot(
     params: Params,
     tokens: Tokens,
     real: Mask,
-    shots: Embeddings,
+    shots: Float[Array, "seeds shots width"],
     real_shots: Bool[Array, " shots"],
-) -> Scores:
-    network = bind(config, params)
-    context = network.context(shots, real_shots)
-    return map_embeddings(network, tokens, real)(partial(distance, context=context))
+) -> Float[Array, "seeds nodes"]:
+    def score(shots: Embeddings) -> Scores:
+        network = bind(config, params)
+        context = network.context(shots, real_shots)
+        return map_embeddings(network, tokens, real)(partial(distance, context=context))
+
+    return over_seeds(score, shots)
 
 
 @program
@@ -115,12 +119,13 @@ def cluster_start(
     config: ARCConfig,
     points: Float[Array, "nodes width"],
     tokens: Tokens,
-    eligible: Mask,
-    directions: Float[Array, "shots width"],
-) -> Int[Array, " shots"]:
+    eligible: Bool[Array, "seeds nodes"],
+    directions: Float[Array, "seeds shots width"],
+) -> Int[Array, "seeds shots"]:
     # Of nodes on one point, prefer the one most like its neighbourhood.
     tie_breaker = jnp.square(tokens[:, -1] - tokens[:, 0]).sum(1)
-    return pseudo_context.cluster_start(points, tie_breaker, eligible, directions, config.trim)
+    start = partial(pseudo_context.cluster_start, points, tie_breaker, trim=config.trim)
+    return over_seeds(start, eligible, directions)
 
 
 @program
@@ -129,16 +134,24 @@ def fit_zero_shot(
     params: Params,
     tokens: Tokens,
     real: Mask,
-    eligible: Mask,
-    start: Int[Array, " shots"],
-) -> tuple[Scores, Int[Array, "rounds shots"], Float[Array, "rounds shots width"]]:
-    """Algorithm 1 from its start: the scores, and each round's context nodes and embeddings."""
-    network = bind(config, params)
-    score = partial(score_round, network, map_embeddings(network, tokens, real, keep=True))
-    chosen, contexts, rounds = pseudo_context.refine(
-        lambda rows: network.embed(tokens[rows]), score, start, eligible, config.rounds
-    )
-    return combine(config, rounds, real), chosen, contexts
+    eligible: Bool[Array, "seeds nodes"],
+    starts: Int[Array, "seeds shots"],
+) -> tuple[
+    Float[Array, "seeds nodes"],
+    Int[Array, "seeds rounds shots"],
+    Float[Array, "seeds rounds shots width"],
+]:
+    """Algorithm 1 from each start: the scores, and each round's context nodes and embeddings."""
+
+    def fit(eligible: Mask, start: Array) -> tuple[Scores, Array, Array]:
+        network = bind(config, params)
+        score = partial(score_round, network, map_embeddings(network, tokens, real, keep=True))
+        chosen, contexts, rounds = pseudo_context.refine(
+            lambda rows: network.embed(tokens[rows]), score, start, eligible, config.rounds
+        )
+        return combine(config, rounds, real), chosen, contexts
+
+    return over_seeds(fit, eligible, starts)
 
 
 @program

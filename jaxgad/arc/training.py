@@ -18,7 +18,7 @@ from jaxgad.arc.preparation import fit_alignment
 from jaxgad.compute.compilation import program
 from jaxgad.compute.training import adam, over_seeds, select
 from jaxgad.errors import InputError
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, TEST, UNKNOWN, VALIDATION, Graph
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph
 from jaxgad.graph.padding import bucket, pad_rows
 from jaxgad.progress import progress_bar
 
@@ -39,18 +39,12 @@ class State(NamedTuple):
     optimiser: optax.OptState
 
 
-def training_graph(config: ARCConfig, graph: Graph, name: str) -> TrainingGraph:
-    """The graph, aligned, with its labelled nodes in order of id. Held-out labels stay out."""
-    labels = np.full(graph.num_rows, UNKNOWN) if graph.labels is None else graph.labels
-    if graph.split is not None:
-        labels = np.where(np.isin(graph.split, (VALIDATION, TEST)), UNKNOWN, labels)
+def training_graph(
+    config: ARCConfig, graph: Graph, labels: Int[np.ndarray, " nodes"]
+) -> TrainingGraph:
+    """The graph, aligned, with its labelled nodes in order of id."""
     rows = graph.id_order
     normals, anomalies = (rows[labels[rows] == label] for label in (NORMAL, ANOMALOUS))
-    if len(normals) < 2 or len(anomalies) < 1:
-        raise InputError(
-            f"{name} labels {len(normals):,} nodes normal and {len(anomalies):,} anomalous. "
-            "Training needs at least 2 and 1."
-        )
     return TrainingGraph(config, fit_alignment(config, graph)[1], normals, anomalies)
 
 

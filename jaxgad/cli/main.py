@@ -8,15 +8,21 @@ from typing import Annotated
 import typer
 
 import jaxgad
+from jaxgad.cli.datasets import datasets
+from jaxgad.cli.evaluate import evaluate
 from jaxgad.cli.score import score
 from jaxgad.cli.train_arc import train_arc
+from jaxgad.cli.train_scout import train_scout
 from jaxgad.cli.train_tgtod import train_tgtod
 from jaxgad.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(score)
+app.command()(evaluate)
+app.command()(datasets)
 train = typer.Typer(no_args_is_help=True, help="Train a model on labelled graphs.")
 train.command("arc")(train_arc)
+train.command("scout")(train_scout)
 train.command("tgtod")(train_tgtod)
 app.add_typer(train, name="train")
 

@@ -59,10 +59,15 @@ table_options = settings_options("table", Schema, "Tables")
 GraphArgument = Annotated[
     str,
     typer.Argument(
-        help="An edge table, a folder with edges.* and nodes.*, a .mat or .npz file, or 'demo'.",
+        help="An edge table, a folder with edges.* and nodes.*, a .mat or .npz file, a data set's "
+        "name, or 'demo'.",
         show_default=False,
     ),
 ]
 Nodes = Annotated[Path | None, typer.Option(help="The node table that goes with an edge table.")]
 ModelOut = Annotated[Path, typer.Option(help="The folder to save the model in.")]
 Seed = Annotated[int, typer.Option(help="Decides every random draw.")]
+TableOut = Annotated[
+    Path | None, typer.Option(help="A .csv, .tsv or .parquet file. Default: standard output.")
+]
+Report = Annotated[Path | None, typer.Option(help="Also write a page to look at, as .html.")]

@@ -12,15 +12,19 @@ from jaxgad.cli.options import (
     Given,
     GraphArgument,
     Nodes,
+    Report,
     Seed,
+    TableOut,
     settings_options,
     table_options,
 )
-from jaxgad.errors import InputError
+from jaxgad.errors import InputError, examples
 
 if TYPE_CHECKING:
     from jaxgad.detector import Detector
     from jaxgad.result import Result
+
+USUAL_SUGGESTIONS, MOST_NAMED = 5, 100
 
 
 @table_options
@@ -34,15 +38,14 @@ def score(
         typer.Option(help="A node,label table to learn from. The graph's own labels only judge."),
     ] = None,
     method: Annotated[
-        Literal["auto", "arc", "tgtod"],
+        Literal["auto", "scout", "arc", "tgtod"],
         typer.Option(
-            help="arc is ARC given known normals, else ARC_zero. tgtod trains on --labels."
+            help="auto is scout, which uses any labels. arc is ARC given known normals, else "
+            "ARC_zero. tgtod trains on --labels."
         ),
     ] = "auto",
     model: Annotated[Path | None, typer.Option(help="A saved model to score with.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="A .csv, .tsv or .parquet file. Default: standard output.")
-    ] = None,
+    out: TableOut = None,
     alerts: Annotated[int | None, typer.Option(help="Flag at most this many nodes.", min=0)] = None,
     false_positive_rate: Annotated[
         float | None, typer.Option(help="Flag at most this share of the known normals.")
@@ -50,30 +53,40 @@ def score(
     save_model: Annotated[
         Path | None, typer.Option(help="Freeze all that was fitted to this graph in this folder.")
     ] = None,
+    suggest: Annotated[
+        int | None, typer.Option(help="Name this many nodes most worth labelling next.", min=0)
+    ] = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(
+            help="Explain this many top nodes.",
+            show_default="the flagged ones, or 100 for a report",
+            min=0,
+        ),
+    ] = None,
+    report: Report = None,
     seed: Seed = 0,
     table: Given,
     arc: Given,
 ) -> None:
     """Rank every node of a graph, most anomalous first."""
-    from jaxgad.cli.outputs import check_spares_inputs
+    from jaxgad.cli.outputs import check_outputs
     from jaxgad.progress import progress_bar
     from jaxgad.storage.checkpoint import check_destination
-    from jaxgad.storage.tables import check_table_destination, write_text
+    from jaxgad.storage.tables import write_text
 
     if alerts is not None and false_positive_rate is not None:
         raise InputError("Give --alerts or --false-positive-rate, not both.")
     if method == "tgtod" and model is None and labels is None:
         raise InputError("--method tgtod needs --labels, or a --model from `jaxgad train tgtod`.")
-    if out is not None:
-        check_table_destination(out)
-        check_spares_inputs(out, [graph, nodes, labels])
+    check_outputs(out, [report], [graph, nodes, labels])
     if save_model is not None:
         check_destination(save_model)
-        if out is not None and out.resolve() == save_model.resolve():
-            raise InputError(f"--out and --save-model both name {out}.")
+        if save_model.resolve() in [path.resolve() for path in (out, report) if path]:
+            raise InputError(f"--save-model and another output both name {save_model}.")
 
     schema = jaxgad.Schema(**table)
-    with progress_bar("Scoring", 4) as advance:
+    with progress_bar("Scoring", 5) as advance:
         data = jaxgad.read_graph(graph, nodes, schema=schema)
         known = None if labels is None else jaxgad.read_labels(labels, data, schema)
         advance("loading the model")
@@ -83,11 +96,18 @@ def score(
         result = detector.score(data, known, seed)
         if alerts is not None or false_positive_rate is not None:
             result = result.with_alerts(alerts, false_positive_rate=false_positive_rate)
+        if suggest:
+            result = result.with_suggestions(suggest)
+        if reasons or (reasons is None and (report or result.flags is not None)):
+            advance("finding reasons")
+            result = jaxgad.explain(result, reasons)
         advance("writing")
         if save_model is not None:
             result.detector.save(save_model)
         if out is not None:
             result.save(out)
+        if report is not None:
+            jaxgad.write_report(result, report)
     if out is None:
         write_text(result.ranking(), sys.stdout)
         sys.stdout.flush()
@@ -95,18 +115,16 @@ def score(
 
 
 def _detector(method: str, model: Path | None, arc: Given) -> "Detector":
-    detector: Detector
-    if model is not None:
-        detector = jaxgad.load(model)
-    else:
-        detector = jaxgad.TGTOD() if method == "tgtod" else jaxgad.ARC.pretrained()
+    from jaxgad.methods import default_detector
+
+    detector = default_detector(method) if model is None else jaxgad.load(model)
     if method not in ("auto", detector.name):
         raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
     if not arc:
         return detector
     if detector.fitted or not isinstance(detector, jaxgad.ARC):
         option = next(iter(arc)).replace("_", "-")
-        raise InputError(f"--{option} is only for an ARC model that is not frozen.")
+        raise InputError(f"--{option} is only for --method arc, with a model that is not frozen.")
     return detector.configure(**arc)
 
 
@@ -121,6 +139,13 @@ def _summarise(result: "Result", alerts: int | None) -> None:
         )
         tied = alerts is not None and flags.sum() < min(alerts, len(flags))
         lines.append(line + " The next ones tie, and would exceed --alerts." * bool(tied))
+    if groups := result.groups():
+        lines.append(f"Connected groups among them: {len(groups):,}, of up to {len(groups[0]):,}.")
+    if result.suggested is not None or (result.traits is not None and result.labels is None):
+        asked = (
+            result if result.suggested is not None else result.with_suggestions(USUAL_SUGGESTIONS)
+        )
+        lines.append(f"Most worth labelling next: {examples(asked.suggestions, MOST_NAMED)}.")
     if (metrics := result.metrics) is not None:
         lines.append(f"Against the graph's own labels, on nodes not shown: {metrics}.")
     typer.echo("\n".join(lines), err=True)

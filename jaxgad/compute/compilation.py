@@ -1,13 +1,12 @@
 """How programs are compiled, and where compiled programs are kept."""
 
-import os
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
-import platformdirs
+
+from jaxgad.cache import cache_folder
 
 Returned = TypeVar("Returned")
 
@@ -26,10 +25,6 @@ def program(
             return function(config, *arguments, **named)
 
     return jax.jit(precise, static_argnums=0, donate_argnums=donate)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("JAXGAD_CACHE") or platformdirs.user_cache_dir("jaxgad"))
 
 
 def enable_compilation_cache() -> None:

@@ -108,6 +108,10 @@ class Graph:
         """The id of each row, in the node table's order. Scores are aligned with it."""
         return self.nodes if self.row_nodes is None else self.nodes[self.row_nodes]
 
+    def nodes_of(self, rows: Any) -> Int[np.ndarray, " chosen"]:
+        """The position in `nodes` of each of these rows."""
+        return rows if self.row_nodes is None else self.row_nodes[rows]
+
     @property
     def features(self) -> Matrix:
         """The numeric columns, unscaled."""

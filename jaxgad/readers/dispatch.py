@@ -2,13 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import scipy.sparse as sp
 
 from jaxgad.errors import InputError
 from jaxgad.graph.graph import Graph
 from jaxgad.readers.arrays import from_arrays
+from jaxgad.readers.catalogue import DATASETS
+from jaxgad.readers.downloads import fetch
 from jaxgad.readers.matrix_files import read_mat, read_npz
 from jaxgad.readers.paths import existing_file, find_table
 from jaxgad.readers.schema import Schema
@@ -23,7 +25,7 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
     Args:
         source: an edge table (CSV, TSV, Parquet or a DataFrame), a folder with `edges.*` and
             perhaps `nodes.*`, a `.mat` or `.npz` file, the raw files of Elliptic,
-            DGraph-Fin or FiGraph, "demo", a sparse adjacency matrix, a NetworkX graph, a PyG
+            DGraph-Fin or FiGraph, a name that `jaxgad datasets` lists, "demo", a sparse adjacency matrix, a NetworkX graph, a PyG
             `Data` or a `jraph.GraphsTuple`.
         nodes: the node table that goes with an edge table.
         schema: other names for columns and labels, and how to read ambiguous values.
@@ -32,7 +34,7 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
     Graph(2,000 nodes, 8,315 edges, 32 features, 90 labelled anomalous)
     """
     if isinstance(source, str | os.PathLike):
-        source = Path(source).expanduser()
+        source = fetch(source) if _is_dataset(source) else Path(source).expanduser()
     if isinstance(nodes, str | os.PathLike):
         nodes = existing_file(Path(nodes))
     if isinstance(source, Path) and source.is_dir() and (edges := find_table(source, "edges")):
@@ -45,6 +47,19 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
     if nodes is not None:
         raise InputError("A node table goes only with an edge table; this graph has its own nodes.")
     return graph
+
+
+def check_source(source: Any) -> None:
+    """Refuse a path that leads nowhere, before a long job starts."""
+    if isinstance(source, str | os.PathLike) and str(source) != "demo" and not _is_dataset(source):
+        path = Path(source).expanduser()
+        if not path.exists():
+            raise InputError(f"{path} does not exist, and `jaxgad datasets` has no such name.")
+
+
+def _is_dataset(source: Any) -> TypeGuard[str]:
+    """A file or folder of that name comes first."""
+    return isinstance(source, str) and source.lower() in DATASETS and not Path(source).exists()
 
 
 def _read_whole(source: Any, schema: Schema) -> Graph | None:

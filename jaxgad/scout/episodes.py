@@ -10,23 +10,23 @@ from numpy.random import Generator
 
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph
 from jaxgad.graph.randomness import stream
+from jaxgad.progress import progress_bar
 from jaxgad.scout.config import ScoutConfig
 from jaxgad.scout.model import (
     BACKGROUND,
     KNOWN_ANOMALY,
     KNOWN_NORMAL,
+    MOST_SHOWN,
     PADDING,
     Nodes,
     Support,
 )
 from jaxgad.scout.preparation import Standardiser, fit_profiling
-from jaxgad.synthetic.curriculum import generated_graph, replanted_graph
+from jaxgad.synthetic.curriculum import can_replant, generated_graph, replanted_graph
 
 # The rows kept of each graph, and those in each task: unlabelled, normal and anomalous.
-KEPT, SHOWN, ASKED = (160, 320, 96), (64, 32, 32), (0, 128, 32)
+KEPT, SHOWN, ASKED = (160, 320, 96), (64, MOST_SHOWN, MOST_SHOWN), (0, 128, 32)
 COLUMNS = 64
-# A real graph's own labels enter this many times, each with other rows.
-REAL_DRAWS = 20
 
 
 class Excerpt(NamedTuple):
@@ -61,20 +61,23 @@ def excerpts(graph: Graph, labels: np.ndarray, count: int, rng: Generator) -> It
         )
 
 
-def library(
-    config: ScoutConfig, graphs: Sequence[tuple[Graph, np.ndarray]], seed: int
-) -> Iterator[Excerpt]:
+def library(config: ScoutConfig, graphs: Sequence[tuple[Graph, np.ndarray]]) -> list[Excerpt]:
     """Excerpts of the generated graphs, and of the given ones with their labels."""
-    for index in range(config.generated):
-        rng = np.random.default_rng([seed, index])
-        graph = generated_graph(rng)
-        yield from excerpts(graph, np.asarray(graph.labels), 1, rng)
-    rng = stream("excerpts", seed)
-    for graph, labels in graphs:
-        yield from excerpts(graph, labels, REAL_DRAWS, rng)
-        for _ in range(config.replanted):
-            piece = replanted_graph(graph, rng)
-            yield from excerpts(piece, np.asarray(piece.labels), 1, rng)
+    pool: list[Excerpt] = []
+    with progress_bar("Profiling", config.generated + len(graphs) * config.replanted) as advance:
+        for index in range(config.generated):
+            rng = stream("generated graph", index)
+            graph = generated_graph(rng)
+            pool += excerpts(graph, np.asarray(graph.labels), 1, rng)
+            advance("generated graphs")
+        for index, (graph, labels) in enumerate(graphs):
+            rng = stream("given graph", index)
+            pool += excerpts(graph, labels, config.real_draws, rng)
+            for _ in range(config.replanted if can_replant(graph) else 0):
+                piece = replanted_graph(graph, rng)
+                pool += excerpts(piece, np.asarray(piece.labels), 1, rng)
+                advance(f"pieces of graph {index + 1}")
+    return pool
 
 
 def draw_task(excerpt: Excerpt, rng: Generator) -> tuple[Support, Nodes]:

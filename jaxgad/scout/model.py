@@ -24,6 +24,8 @@ PADDING, BACKGROUND, KNOWN_NORMAL, KNOWN_ANOMALY = range(4)
 # What a column is. Group 0 is padding.
 PRIOR, PROFILE, OWN, NEIGHBOURS = range(1, 5)
 GROUPS, NEWTON_STEPS = 5, 5
+# Pretraining shows at most this many labels of a class, so larger counts are read as this one.
+MOST_SHOWN = 32
 
 
 class Nodes(NamedTuple):
@@ -127,7 +129,8 @@ class Adapter(nn.Module):
         groups = jnp.concatenate([jnp.array([PRIOR] + [PROFILE] * ranks), support.groups])
         member = nn.one_hot(groups, GROUPS)
         sizes = jnp.maximum(member.sum(0), 1)
-        counts = jnp.log1p(nn.one_hot(roles, 4).sum(0)[KNOWN_NORMAL:]) / 2
+        present = nn.one_hot(roles, 4).sum(0)
+        counts = jnp.log1p(jnp.minimum(present[KNOWN_NORMAL:], MOST_SHOWN)) / 2
 
         evidence = _column_evidence(columns, roles)
         by_group = member.T @ jnp.abs(evidence) / sizes[:, None]
@@ -138,7 +141,7 @@ class Adapter(nn.Module):
 
         overall = jnp.concatenate([evidence[0], by_group[PROFILE:].ravel(), counts])
         trust, amplitude, *weights = nn.softplus(MLP(32, 5, name="balance")(overall) * 2 + 0.5)
-        weights[0] *= 0.2
+        weights[0] *= 12.8 / jnp.maximum(present[BACKGROUND], 64)
         scales = jnp.sqrt(local / 3 + 1e-9)
         points = columns * scales
         gram = (columns * linear) @ columns.T + 4 * amplitude * similarity(points, points) + 4
@@ -170,7 +173,7 @@ def _column_evidence(
     shift = jnp.where(jnp.arange(len(shift)) == 0, shift, jnp.abs(shift))
     shrunk = (anomalies * their_variance + 2 * variance) / (anomalies + 2)
     spread = jnp.log((shrunk + 0.05) / (variance + 0.05))
-    certainty = jnp.sqrt(anomalies)
+    certainty = jnp.sqrt(jnp.minimum(anomalies, MOST_SHOWN))
     found = [shift, spread, shift * certainty / 2, spread * certainty / 2, variance]
     return jnp.arcsinh(jnp.stack(found, axis=1))
 

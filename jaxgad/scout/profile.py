@@ -65,6 +65,7 @@ def profile(
     directions = components / row_lengths(components).clip(1e-3)[:, None]
     found = {"degree": np.log1p(graph.degrees, dtype=np.float32)}
     found |= _outlyingness(features, components, space)
+    found["twins"] = _twins(features)
     found |= circle_statistics(graph, features, directions)
     del directions
     found |= _contrasts(graph, components)
@@ -105,6 +106,15 @@ def _outlyingness(features: Matrix, components: Components, space: Space) -> Sta
 
     parts = in_threads(describe, range(0, len(components), BLOCK_ROWS))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _twins(features: Matrix) -> Float[np.ndarray, " nodes"]:
+    """How many nodes have the very same features."""
+    probe = stream("twins").standard_normal(features.shape[1])
+    blocks = range(0, features.shape[0], BLOCK_ROWS)
+    sketch = np.concatenate([features[start : start + BLOCK_ROWS] @ probe for start in blocks])
+    _, kind, counts = np.unique(sketch.round(9), return_inverse=True, return_counts=True)
+    return np.log(counts, dtype=np.float32)[kind]
 
 
 def _contrasts(graph: Graph, components: Components) -> Statistics:

@@ -62,8 +62,8 @@ def init_params(config: ScoutConfig, seed: int, tasks: tuple[Support, Nodes]) ->
 
 def train(
     config: ScoutConfig, pool: Sequence[Excerpt], seed: int
-) -> tuple[Params, Float[np.ndarray, "steps 2"]]:
-    """The weights, and each step's losses."""
+) -> tuple[Params, Float[np.ndarray, " steps"]]:
+    """The weights, and each step's loss."""
     if not pool:
         raise InputError("Pretraining needs labelled graphs, or generated ones.")
     rng = np.random.default_rng(seed)
@@ -77,7 +77,7 @@ def train(
             if not np.isfinite(history[step]).all():
                 raise InputError(f"Training diverged in step {step + 1}. Lower learning_rate.")
             advance(f"loss {history[max(step - 99, 0) : step + 1].mean():.3f}")
-    return jax.device_get(params), history
+    return jax.device_get(params), history.mean(1)
 
 
 def _widened(task: tuple[Support, Nodes]) -> tuple[Support, Nodes]:

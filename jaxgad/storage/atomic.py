@@ -40,3 +40,8 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, staging)
         staging.replace(path)
+
+
+def write_text_file(path: Path, text: str) -> None:
+    with replacing(path) as staging:
+        staging.write_text(text, encoding="utf-8")

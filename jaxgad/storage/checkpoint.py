@@ -12,6 +12,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ def check_destination(path: Path) -> None:
 
 
 def save_checkpoint(path: str | os.PathLike[str], state: Mapping[str, Any]) -> None:
-    """Save nested dicts and lists of NumPy arrays and JSON values."""
+    """Save nested dicts, dataclasses and lists of NumPy arrays and JSON values."""
     from orbax.checkpoint import v1 as orbax
 
     path = Path(path).expanduser().resolve()
@@ -82,7 +83,7 @@ def _remove_arrays(path: Path, keep: str | None) -> None:
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """What `save_checkpoint` was given, with lists for tuples."""
+    """What `save_checkpoint` was given, with dicts for dataclasses and lists for tuples."""
     from orbax.checkpoint import v1 as orbax
 
     path = Path(path).expanduser()
@@ -105,6 +106,8 @@ def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _extract_arrays(value: Any, arrays: Arrays) -> Any:
+    if is_dataclass(value):
+        value = {spec.name: getattr(value, spec.name) for spec in fields(value)}
     if isinstance(value, Mapping):
         return {key: _extract_arrays(item, arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -114,6 +114,23 @@ def _bursts(graph: Graph, nodes: Nodes, rng: Generator) -> Graph:
     return rushed
 
 
+def _structuring(graph: Graph, nodes: Nodes, rng: Generator) -> Graph:
+    """Small groups that pass money around in a cycle or through one member, again and again."""
+    groups, fan = _groups(nodes, rng.uniform(3, 12)), rng.random() < 0.5
+    src = np.concatenate(groups)
+    dst = np.concatenate([np.full(len(g), g[0]) if fan else np.roll(g, 1) for g in groups])
+    times = 1 + rng.poisson(log_uniform(rng, 1, 15), len(src))
+    return add_edges(graph, src.repeat(times), dst.repeat(times), rng)
+
+
+def _clones(graph: Graph, nodes: Nodes, rng: Generator) -> Graph:
+    """Accounts made from one template."""
+    donors = np.arange(graph.num_nodes)
+    for group in _groups(nodes, rng.uniform(4, 30)):
+        donors[group] = group[0]
+    return replace(graph, columns=graph.columns.take(donors))
+
+
 KINDS: dict[str, Kind] = {
     "rings": _rings,
     "camouflage": _camouflage,
@@ -124,15 +141,19 @@ KINDS: dict[str, Kind] = {
     "shift": _shift,
     "outliers": _outliers,
     "swaps": _swaps,
+    "clones": _clones,
     "bursts": _bursts,
+    "structuring": _structuring,
 }
 
 
 def possible_kinds(graph: Graph) -> list[str]:
     """The kinds that would leave a trace in this graph."""
-    impossible = {"rewiring", "shift", "outliers", "swaps"} if not graph.columns.width else set()
+    impossible = set()
+    if not graph.columns.width:
+        impossible |= {"rewiring", "shift", "outliers", "swaps", "clones"}
     if graph.edge_times is None or graph.amounts is None:
-        impossible.add("bursts")
+        impossible |= {"bursts", "structuring"}
     return [kind for kind in KINDS if kind not in impossible]
 
 

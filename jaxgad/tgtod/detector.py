@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxgad.compute.training import select
-from jaxgad.detector import Detector, Labels, Scoring, resolve_labels
+from jaxgad.detector import Detector, Labels, Memo, Scorer, Scoring, resolve_labels
 from jaxgad.errors import InputError
 from jaxgad.features.nodes import describe_nodes
 from jaxgad.graph.graph import TEST, UNKNOWN, Graph
@@ -71,6 +71,15 @@ class TGTOD(Detector):
 
     def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
         return self._fit_seeds(graph, labels, [seed])[0]
+
+    def _prepare(self, graph: Graph, memo: Memo) -> Scorer:
+        def score(draws: Sequence[Labels], seeds: Sequence[int]) -> Sequence[np.ndarray]:
+            # Scaling and patches follow the training rows, so only equal draws can share them.
+            if any((draw != draws[0]).any() for draw in draws):
+                return Detector._prepare(self, graph, memo)(draws, seeds)
+            return [scoring.scores for _, scoring in self._fit_seeds(graph, draws[0], seeds)]
+
+        return score
 
     def _fit_seeds(
         self, graph: Graph, labels: Labels | None, seeds: Sequence[int]
@@ -150,7 +159,7 @@ class TGTOD(Detector):
     def _state(self) -> dict[str, Any]:
         if self.patching is None or self.trained is None:
             raise InputError("This TGTOD is not trained. Call fit first.")
-        return {name: asdict(getattr(self, name)) for name in ("config", "patching", "trained")}
+        return {name: getattr(self, name) for name in ("config", "patching", "trained")}
 
     @classmethod
     def _from_state(cls, state: Mapping[str, Any]) -> Self:

@@ -1,6 +1,7 @@
 """TGTOD's network, and the passes over clusters that use it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -11,6 +12,7 @@ from flax import struct
 from jax import Array
 from jaxtyping import Float, Int
 
+from jaxgad.compute.mesh import spread
 from jaxgad.tgtod.config import TGTODConfig
 from jaxgad.tgtod.inputs import Inputs
 from jaxgad.tgtod.sequences import Sequences
@@ -99,5 +101,5 @@ def predict(
     def decode(each: tuple[Packed, Sequences, Array]) -> Any:
         return network.apply(variables, each[0], each[1], table, each[2], method="decode")
 
-    tokens, table = jax.lax.map(encode, (patched.clusters, sequences))
-    return jax.lax.map(decode, (tokens, sequences, jnp.arange(len(table)))), table
+    tokens, table = spread(partial(jax.lax.map, encode), (patched.clusters, sequences))
+    return spread(partial(jax.lax.map, decode), (tokens, sequences, jnp.arange(len(table)))), table

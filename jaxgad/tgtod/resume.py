@@ -1,10 +1,9 @@
 """Snapshots of a training run, from which it goes on after a kill."""
 
-import hashlib
 import logging
 import time
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import jax
 import numpy as np
@@ -17,15 +16,6 @@ Run = TypeVar("Run")
 SECONDS_BETWEEN = 5.0
 
 log = logging.getLogger(__name__)
-
-
-def fingerprint(*parts: Any) -> str:
-    digest = hashlib.sha256()
-    for leaf in jax.tree.leaves(parts):
-        digest.update(
-            leaf.encode() if isinstance(leaf, str) else np.ascontiguousarray(leaf).ravel().data
-        )
-    return digest.hexdigest()
 
 
 class Snapshots(Generic[Run]):

@@ -14,10 +14,11 @@ from jaxgad.compute.metrics import measure
 from jaxgad.errors import InputError
 from jaxgad.graph.graph import ANOMALOUS, UNKNOWN
 from jaxgad.progress import progress_bar
+from jaxgad.storage.digests import digest
 from jaxgad.tgtod.config import TGTODConfig
 from jaxgad.tgtod.model import Patched, Variables
 from jaxgad.tgtod.preparation import Prepared
-from jaxgad.tgtod.resume import Snapshots, fingerprint
+from jaxgad.tgtod.resume import Snapshots
 from jaxgad.tgtod.sequences import Sequences
 from jaxgad.tgtod.splits import Split
 from jaxgad.tgtod.steps import State, Supervision, init_states, predict_seeds, train_epoch
@@ -102,7 +103,7 @@ def train(config: TGTODConfig, task: Task, seeds: Sequence[int], folder: Path | 
     """Train until every seed has stopped. With a `folder`, keep snapshots there and resume."""
     stepping = steady(config)
     run = start_run(stepping, task, seeds)
-    snapshots = folder and Snapshots[Run](folder, fingerprint(repr(stepping), list(seeds), task))
+    snapshots = folder and Snapshots[Run](folder, digest(stepping, list(map(int, seeds)), task))
     if snapshots and (restored := snapshots.restore(run)):
         run = restored
         log.info("Resuming after epoch %d, from %s.", run.losses.shape[1], folder)

@@ -11,7 +11,6 @@ from scipy.stats import spearmanr
 
 import jaxgad
 from jaxgad.arc import programs
-from jaxgad.arc.detector import SHIPPED_WEIGHTS
 from jaxgad.graph import padding
 
 NORMALS = dict.fromkeys(range(0, 400, 40), 0)
@@ -19,7 +18,7 @@ both_settings = pytest.mark.parametrize("labels", [None, NORMALS], ids=["zero-sh
 
 
 def test_shipped_weights_are_small_and_made_with_the_defaults(arc):
-    assert sum(file.stat().st_size for file in SHIPPED_WEIGHTS.rglob("*")) < 5e6
+    assert sum(file.stat().st_size for file in jaxgad.ARC.shipped_weights().rglob("*")) < 5e6
     assert arc.config == jaxgad.ARCConfig()
     assert not arc.fitted
 

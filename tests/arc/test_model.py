@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import jaxgad
 from jaxgad.arc import programs
 from jaxgad.arc.alignment import smoothness, sort_by_smoothness
-from jaxgad.arc.contexts import encode, fit_context
+from jaxgad.arc.contexts import encode, fit_contexts
 from jaxgad.arc.model import ARCNetwork, bind, init_params
 from jaxgad.graph.padding import pad_graph
 
@@ -47,7 +47,7 @@ def test_embeddings_match_the_authors():
 def test_scores_match_the_authors():
     labels = np.full(120, -1)
     labels[EXPECTED["context"]] = 0
-    _, scores = fit_context(encode(CONFIG, PARAMS, PADDED), PADDED, GRAPH, labels, seed=0)
+    [(_, scores)] = fit_contexts(encode(CONFIG, PARAMS, PADDED), PADDED, GRAPH, [labels], [0])
     assert_allclose(scores[EXPECTED["queries"]], EXPECTED["scores"], atol=1e-4, rtol=0)
 
 

@@ -1,0 +1,133 @@
+"""`jaxgad evaluate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import jaxgad
+from jaxgad.cli.options import Given, Report, TableOut, table_options
+from jaxgad.errors import InputError
+
+
+def _option(panel: str, help: str, **more: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel=panel, show_default=False, **more)
+
+
+@table_options
+def evaluate(
+    graphs: Annotated[list[str] | None, typer.Argument(help="Labelled graphs.")] = None,
+    *,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="arc, scout, tgtod, degree, iforest, trees, or a saved model. Repeat it."
+        ),
+    ] = None,
+    seeds: Annotated[int | None, typer.Option(help="How many.", show_default="5")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", help="A grid's axis, such as arc.rounds=1,3.")
+    ] = None,
+    pretrain: Annotated[
+        list[str] | None, typer.Option(help="A graph to pretrain on, if --set changes weights.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file. Options override it.")] = None,
+    out: TableOut = None,
+    summary: Annotated[Path | None, typer.Option(help="A .md or .tex file of tables.")] = None,
+    metric: Annotated[
+        Literal["auroc", "auprc", "recall_at_k"] | None,
+        typer.Option(help="What the summary shows.", show_default="auroc and auprc"),
+    ] = None,
+    report: Report = None,
+    normals: Annotated[list[int] | None, _option("Budgets", "Known normals. Repeat it.")] = None,
+    anomalies: Annotated[
+        list[int] | None, _option("Budgets", "Known anomalies. Repeat it.")
+    ] = None,
+    train_share: Annotated[
+        list[float] | None, _option("Budgets", "The share of labels that is known. Repeat it.")
+    ] = None,
+    split: Annotated[
+        bool | None, _option("Budgets", "The graph's own split: the default where it has one.")
+    ] = None,
+    distributed: Annotated[
+        bool, _option("Hosts", "Share the cells with the other processes of a Slurm or TPU job.")
+    ] = False,
+    coordinator: Annotated[
+        str | None, _option("Hosts", "Elsewhere: process 0's host:port.")
+    ] = None,
+    processes: Annotated[int | None, _option("Hosts", "How many there are.", min=1)] = None,
+    process_id: Annotated[int | None, _option("Hosts", "Which this is, from 0.", min=0)] = None,
+    table: Given,
+) -> None:
+    """Compare methods over graphs, label budgets and seeds. After a kill, run it again to resume."""
+    import jax
+
+    from jaxgad.cli.outputs import check_outputs
+    from jaxgad.cli.plan import Plan, read_plan
+    from jaxgad.evaluation.formats import plain
+    from jaxgad.evaluation.journal import remove_journal
+    from jaxgad.evaluation.results import USUAL, details_path
+    from jaxgad.storage.atomic import write_text_file
+    from jaxgad.storage.tables import write_text
+
+    plan = (read_plan(config) if config else Plan()).with_options(
+        settings or [],
+        graphs=graphs,
+        methods=method,
+        normals=normals,
+        anomalies=anomalies,
+        train_share=train_share,
+        split=split,
+        seeds=seeds,
+        pretrain=pretrain,
+    )
+    if summary is not None and summary.suffix.lower() not in (".md", ".tex"):
+        raise InputError(f"End the name of {summary} in .md or .tex.")
+    others = [summary, report, out and details_path(out)]
+    check_outputs(out, others, [*plan.graphs, *plan.pretrain, config])
+    if distributed or (coordinator, processes, process_id) != (None, None, None):
+        _join(coordinator, processes, process_id)
+    jaxgad.enable_compilation_cache()
+
+    piped = out is None or (out.exists() and not out.is_file())
+    journal = None if piped else Path(f"{out}.cells")
+    found = jaxgad.evaluate(
+        plan.graphs,
+        plan.methods,
+        plan.budgets(),
+        plan.seeds,
+        grid=plan.grid,
+        pretrain=plan.pretrain,
+        schema=jaxgad.Schema(**table),
+        journal=journal,
+    )
+    if jax.process_index():
+        return
+    metrics = [metric] if metric else USUAL
+    if not found.comparisons():
+        raise InputError("\n  ".join(["Every cell failed.", *found.failures()]))
+    if out is None:
+        write_text(found.columns(), sys.stdout)
+    else:
+        found.save(out)
+    if summary is not None:
+        latex = summary.suffix.lower() == ".tex"
+        write_text_file(summary, (found.to_latex if latex else found.to_markdown)(metrics))
+    if report is not None:
+        jaxgad.write_report(found, report)
+    if journal is not None and not found.failures():
+        remove_journal(journal)
+    typer.echo("\n".join([*map(plain, found.sheets(metrics)), *found.failures()]), err=True)
+
+
+def _join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    import jax
+
+    try:
+        jax.distributed.initialize(coordinator, processes, process_id)
+    except ValueError as error:
+        raise InputError(
+            f"Could not join the other processes: {error} Outside Slurm and TPU jobs, give "
+            "--coordinator, --processes and --process-id."
+        ) from error

@@ -1,0 +1,88 @@
+"""A sweep's plan, from a TOML file and from options."""
+
+import json
+import tomllib
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from glob import glob
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from jaxgad.errors import InputError, reading
+from jaxgad.evaluation.baselines import BASELINES
+from jaxgad.evaluation.budgets import Budget
+from jaxgad.methods import DETECTORS
+
+Grid = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The fields are the file's keys."""
+
+    graphs: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=lambda: ["auto"])
+    normals: list[int] = field(default_factory=list)
+    anomalies: list[int] = field(default_factory=list)
+    train_share: list[float] = field(default_factory=list)
+    split: bool = False
+    seeds: int | list[int] = 5
+    pretrain: list[str] = field(default_factory=list)
+    grid: Grid = field(default_factory=dict)
+
+    def budgets(self) -> list[Budget] | None:
+        """Every count of normals with every count of anomalies, each share, and the split."""
+        counts = product(self.normals or [0], self.anomalies or [0])
+        found = [
+            Budget(normals=n, anomalies=a) for n, a in counts if self.normals or self.anomalies
+        ]
+        found += [Budget(train_share=share) for share in self.train_share]
+        return found + [Budget(split=self.split)] * bool(self.split) or None
+
+    def with_options(self, settings: list[str], **options: Any) -> "Plan":
+        """Options that were given replace the file's. `settings` are like arc.rounds=1,3."""
+        grid = {method: dict(axes) for method, axes in self.grid.items()}
+        for text in settings:
+            key, _, values = text.partition("=")
+            method, _, name = key.strip().rpartition(".")
+            if not (method and name and values):
+                raise InputError(f"--set {text!r} is not like arc.rounds=1,3.")
+            grid.setdefault(method, {})[name.replace("-", "_")] = list(
+                map(_value, values.split(","))
+            )
+        given = {name: value for name, value in options.items() if value not in (None, [])}
+        return replace(self, grid=grid, **given)
+
+
+def read_plan(path: Path) -> Plan:
+    """Paths in the file count from its own folder, and may have wildcards."""
+    text = path.read_bytes()
+    with reading(path, "a TOML file"):
+        found = tomllib.loads(text.decode("utf-8-sig"))
+    keys, plan = [spec.name for spec in fields(Plan)], dict[str, Any]()
+    for spelled, value in found.items():
+        if (key := spelled.lower().replace("-", "_")) not in keys:
+            raise InputError(f"{path} has the key {spelled!r}; the keys are {', '.join(keys)}.")
+        listed = key not in ("split", "seeds", "grid") and not isinstance(value, list)
+        plan[key] = [value] if listed else value
+    grid = plan.get("grid", {})
+    if not isinstance(grid, dict) or not all(isinstance(axes, dict) for axes in grid.values()):
+        raise InputError(f"{path}: write a grid as [grid.arc], and below it rounds = [1, 3].")
+    for key in plan.keys() & {"graphs", "methods", "pretrain"}:
+        names = [*DETECTORS, *BASELINES, "auto"] if key == "methods" else []
+        plan[key] = [each for n in map(str, plan[key]) for each in _paths(n, path.parent, names)]
+    return Plan(**plan)
+
+
+def _paths(entry: str, folder: Path, names: list[str]) -> list[str]:
+    if entry in names:
+        return [entry]
+    found = [entry] if (folder / entry).exists() else sorted(glob(entry, root_dir=folder))  # noqa: PTH207
+    return [str(folder / each) for each in found] or [entry]
+
+
+def _value(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text.lower())
+    return text.strip()

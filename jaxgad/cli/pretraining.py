@@ -1,0 +1,40 @@
+"""What `jaxgad train arc` and `jaxgad train scout` share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+import jaxgad
+from jaxgad.cli.options import Given
+from jaxgad.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxgad.pretrained import Pretrained
+
+
+def pretrain(
+    untrained: "Pretrained",
+    sources: Sequence[str],
+    nodes: Path | None,
+    table: Given,
+    seed: int,
+    out: Path,
+) -> None:
+    from jaxgad.storage.checkpoint import check_destination
+
+    if nodes is not None and len(sources) != 1:
+        raise InputError("--nodes goes with one edge table. For several, give a folder for each.")
+    check_destination(out)
+    schema = jaxgad.Schema(**table)
+    graphs = [jaxgad.read_graph(source, nodes, schema=schema) for source in sources]
+    for number, (source, graph) in enumerate(zip(sources, graphs, strict=True), start=1):
+        typer.echo("\n  ".join([f"Graph {number}, {source}: {graph}", *graph.notes]), err=True)
+    jaxgad.enable_compilation_cache()
+    detector = untrained.pretrain(graphs, seed)
+    detector.save(out)
+    if detector.losses is not None and (tenth := -(-len(detector.losses) // 10)):
+        first, last = detector.losses[:tenth].mean(), detector.losses[-tenth:].mean()
+        typer.echo(f"Loss {first:.3f} at first, and {last:.3f} at the end.", err=True)
+    typer.echo(f"Saved {detector} to {out}.", err=True)

@@ -1,0 +1,1 @@
+"""Comparing detectors: label budgets, simple baselines, sweeps and their summaries."""

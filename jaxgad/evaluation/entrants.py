@@ -1,0 +1,122 @@
+"""The methods of a sweep: names and grids of settings, turned into things that score."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxgad.detector import Detector, Labels, Memo
+from jaxgad.errors import InputError, examples
+from jaxgad.evaluation.baselines import BASELINES
+from jaxgad.graph.graph import Graph
+from jaxgad.methods import DETECTORS, default_detector, load
+from jaxgad.pretrained import Pretrained
+from jaxgad.storage.digests import digest
+
+Method = str | os.PathLike[str] | Detector | Sequence[Detector]
+Grid = Mapping[str, Mapping[str, Sequence[Any]]]
+
+
+class Pretraining(NamedTuple):
+    """Where weights come from, for settings that the shipped ones do not have."""
+
+    graphs: Sequence[Graph]
+    seeds: Sequence[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """A baseline, one detector for all seeds, or a detector for each seed."""
+
+    name: str
+    kind: str
+    detectors: Mapping[int | None, Detector]
+
+    def scores(
+        self, graph: Graph, memo: Memo, draws: Sequence[Labels], seeds: Sequence[int]
+    ) -> Sequence[Any]:
+        if self.detectors and None not in self.detectors:
+            pairs = zip(draws, seeds, strict=True)
+            return [self.detectors[s].prepare(graph, memo)([draw], [s])[0] for draw, s in pairs]
+        prepare = self.detectors[None].prepare if self.detectors else BASELINES[self.kind]
+        # Only the latest entrant's scorer is kept, since each may hold arrays on the device.
+        if memo.get("scorer", [None])[0] is not self:
+            memo.pop("scorer", None)
+            memo["scorer"] = self, prepare(graph, memo)
+        return memo["scorer"][1](draws, seeds)
+
+    def describe(self) -> dict[str, Any]:
+        """Its settings, and a hash of any weights."""
+        found: dict[str, Any] = {"kind": self.kind}
+        for detector in self.detectors.values():
+            found["config"] = asdict(detector.config)  # type: ignore[attr-defined]
+            found["hash"] = digest([found.get("hash"), detector])[:16]
+        return found
+
+
+def entrants(methods: Mapping[str, Method], grid: Grid, source: Pretraining) -> list[Entrant]:
+    """Each method at every point of its grid, which goes by its name or else by its kind."""
+    found, unused = [], set(grid)
+    for name, method in methods.items():
+        if isinstance(method, str) and method in BASELINES:
+            found.append(Entrant(name, method, {}))
+            continue
+        given = _detectors(method)
+        key = name if name in grid else given[0].name
+        unused.discard(key)
+        for settings in _points(grid.get(key, {})):
+            title = " ".join([name, *(f"{each}={value}" for each, value in settings.items())])
+            changed = [_changed(detector, settings) for detector in given]
+            found.append(Entrant(title, given[0].name, _by_seed(title, changed, source)))
+    if unused:
+        raise InputError(f"The grid names {examples(unused)}, which is no detector in the sweep.")
+    return found
+
+
+def _detectors(method: Method) -> Sequence[Detector]:
+    if isinstance(method, Detector):
+        return [method]
+    if not isinstance(method, str | os.PathLike):
+        return method
+    if method == "auto" or method in DETECTORS:
+        return [default_detector(str(method))]
+    if not Path(method).exists():
+        raise InputError(
+            f"No method {str(method)!r}. Choose from {', '.join([*DETECTORS, *BASELINES])}, or "
+            "name a saved model."
+        )
+    return [load(method)]
+
+
+def _points(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    lists = [v if isinstance(v, list | tuple | range) else [v] for v in axes.values()]
+    if not all(lists):
+        raise InputError("A setting in the grid has no values.")
+    return (dict(zip(axes, point, strict=True)) for point in product(*map(dict.fromkeys, lists)))
+
+
+def _changed(detector: Any, settings: Mapping[str, Any]) -> Detector:
+    """The detector with these settings. It loses its weights if they shaped them."""
+    if not settings:
+        return detector
+    known = [spec.name for spec in fields(detector.config)]
+    if unknown := [name for name in settings if name not in known]:
+        raise InputError(f"{detector.name} has no setting {unknown[0]!r}, only {', '.join(known)}.")
+    if isinstance(detector, Pretrained) and set(settings) <= set(detector.scoring_settings):
+        return detector.configure(**settings)
+    return type(detector)(replace(detector.config, **settings))
+
+
+def _by_seed(name: str, given: Sequence[Detector], source: Pretraining) -> dict[Any, Detector]:
+    first = given[0]
+    if isinstance(first, Pretrained) and first.params is None:
+        if not source.graphs:
+            raise InputError(f"{name} needs weights of its own. Give graphs to --pretrain it on.")
+        given = first.pretrain_seeds(*source)
+    elif len(given) == 1:
+        return {None: first}
+    if len(given) != len(source.seeds):
+        raise InputError(f"{name} has {len(given)} detectors for {len(source.seeds)} seeds.")
+    return dict(zip(source.seeds, given, strict=True))

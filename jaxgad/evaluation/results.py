@@ -1,0 +1,94 @@
+"""What a sweep found."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxgad.compute.metrics import Metrics
+from jaxgad.errors import InputError
+from jaxgad.evaluation.comparison import Comparison, compare
+from jaxgad.evaluation.formats import Sheet, latex, markdown, plain
+from jaxgad.storage.atomic import write_text_file
+from jaxgad.storage.tables import write_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TITLES = {"auroc": "AUROC", "auprc": "AUPRC", "recall_at_k": "Recall@k"}
+USUAL = ("auroc", "auprc")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """A sweep's cells, and what is needed to repeat them.
+
+    Attributes:
+        rows: for each cell: graph, method, normals, anomalies, seed, auroc, auprc, recall_at_k,
+            seconds, budget and error. Metrics are shares from 0 to 1, and NaN where a cell failed.
+        details: every method's settings, the versions of the libraries, and the devices.
+    """
+
+    rows: Sequence[Mapping[str, Any]]
+    details: Mapping[str, Any]
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: np.array([row[name] for row in self.rows]) for name in self.rows[0]}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The tidy table."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def comparisons(self, metric: str = "auroc") -> list[Comparison]:
+        """For each budget: means, deviations, average ranks and paired tests."""
+        if metric not in Metrics._fields:
+            raise InputError(f"No metric {metric!r}; choose from {', '.join(Metrics._fields)}.")
+        done = [row for row in self.rows if not row["error"]]
+        budgets = dict.fromkeys(row["budget"] for row in done)
+        return [compare([row for row in done if row["budget"] == b], metric) for b in budgets]
+
+    def sheets(self, metrics: Sequence[str] = USUAL) -> list[Sheet]:
+        """The comparisons as tables of text, in percent."""
+        metrics = [metrics] if isinstance(metrics, str) else metrics
+        return [each.sheet(TITLES[m]) for m in metrics for each in self.comparisons(m)]
+
+    def failures(self) -> list[str]:
+        """A line for each cause of failure."""
+        causes = Counter((r["graph"], r["method"], r["budget"], r["error"]) for r in self.rows)
+        return [
+            f"{method} on {graph} ({budget}) failed for {count} seed{'s' * (count > 1)}: {error}"
+            for (graph, method, budget, error), count in causes.items()
+            if error
+        ]
+
+    def to_markdown(self, metrics: Sequence[str] = USUAL) -> str:
+        return "\n".join(map(markdown, self.sheets(metrics)))
+
+    def to_latex(self, metrics: Sequence[str] = USUAL) -> str:
+        """Tables that need the booktabs package."""
+        return "\n".join(map(latex, self.sheets(metrics)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the tidy table, and the details beside it, with `.json` added to its name."""
+        path = Path(path).expanduser()
+        write_table(self.columns(), path)
+        if path.is_file():  # Nothing belongs beside /dev/stdout.
+            write_text_file(details_path(path), json.dumps(self.details, indent=1) + "\n")
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(plain, self.sheets()), *self.failures()])
+
+    def _repr_markdown_(self) -> str:
+        failed = sum(bool(row["error"]) for row in self.rows)
+        return self.to_markdown() + f"\n{failed} cells failed: see `failures()`." * bool(failed)
+
+
+def details_path(table: Path) -> Path:
+    return table.with_name(f"{table.name}.json")

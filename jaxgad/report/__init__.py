@@ -1,0 +1,1 @@
+"""Reasons for alerts, plots, and the HTML page."""

@@ -1,0 +1,39 @@
+"""The time slots that reasons and timelines speak of: TGTOD's own, or else round ones."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxgad.graph.times import Times
+from jaxgad.result import Result
+from jaxgad.tgtod.slots import Slots, fit_slots
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Where rows have times, a slot includes its end instead of its start."""
+
+    slots: Slots
+    includes_end: bool
+
+    @classmethod
+    def of(cls, result: Result) -> "Calendar | None":
+        graph = result.graph
+        if graph.edge_times is None or not graph.num_edges:
+            return None
+        first, by_row = float(graph.edge_times.points.min()), graph.row_times is not None
+        if (patching := getattr(result.detector, "patching", None)) is not None:
+            return cls(patching.slots if by_row else replace(patching.slots, origin=first), by_row)
+        slots = fit_slots(None, graph, np.inf)
+        start = first // slots.width * slots.width if slots.timed else first
+        return cls(replace(slots, origin=start), by_row)
+
+    def slots_of(self, times: Times, chosen: Any = slice(None)) -> Int[np.ndarray, " chosen"]:
+        steps = self.slots.steps(replace(times, values=times.values[chosen]), self.slots.origin)
+        return (np.ceil(steps) - 1 if self.includes_end else np.floor(steps)).astype(np.int64)
+
+    def start(self, slot: int) -> Any:
+        point = self.slots.origin + slot * self.slots.width
+        return np.datetime64(round(point), "s") if self.slots.timed else float(point)

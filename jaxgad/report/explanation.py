@@ -1,0 +1,62 @@
+"""Reasons for any detector: statistics propose causes, and the detector itself confirms them."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from jaxgad.graph.randomness import stream
+from jaxgad.reason import Reason
+from jaxgad.report.column_causes import ColumnCauses
+from jaxgad.report.edge_causes import EdgeCauses
+from jaxgad.report.surroundings import Surroundings, Suspicion
+from jaxgad.result import Result
+from jaxgad.settings import check_number
+
+USUAL_TOP, MOST_BY_DEFAULT, MOST_TOP = 100, 1000, 10_000
+ORDINARY_ROWS, MOST_REASONS = 1000, 3
+# A further reason is given if it has this share of the first one's effect.
+WORTH_TELLING = 0.25
+
+
+def explain(result: Result, top: int | None = None) -> Result:
+    """The result with `reasons` for its top rows: by default the flagged ones, or else 100.
+
+    Each suspect cause is undone and the graph rescored by the same frozen detector. A cause is
+    kept if the score falls. In a large graph, only the top rows' surroundings are rescored.
+    """
+    if top is None:
+        top = USUAL_TOP if result.flags is None else min(int(result.flags.sum()), MOST_BY_DEFAULT)
+    check_number("The number of nodes to explain", top, int, 0, MOST_TOP)
+    rows = result.order[:top]
+    if not len(rows):
+        return replace(result, reasons=())
+    ordinary = _ordinary_rows(result)
+    columns = ColumnCauses(result.graph, rows, ordinary)
+    edges = EdgeCauses(result, rows, ordinary, columns)
+    trials: dict[str, dict[int, Suspicion]] = defaultdict(dict)
+    for row in rows.tolist():
+        for suspicion in (*columns.suspicions(row), *edges.suspicions(row)):
+            trials[suspicion.trial][row] = suspicion
+
+    around, confirmed = Surroundings.of(result.graph, rows), defaultdict(list)
+    before = result.detector.score(around.graph).scores
+    for suspicions in trials.values():
+        undone = around.undone({row: each.undo for row, each in suspicions.items()})
+        falls = before - result.detector.score(undone).scores
+        for row, suspicion in suspicions.items():
+            if (fall := float(falls[around.rows.searchsorted(row)])) > 1e-4 * before.std():
+                confirmed[row].append(replace(suspicion.reason, effect=fall))
+    return replace(result, reasons=[_strongest(confirmed[r]) or (edges.nothing(r),) for r in rows])
+
+
+def _ordinary_rows(result: Result) -> np.ndarray:
+    """A sample of the rows outside the top tenth."""
+    among = np.ones(len(result.scores), bool)
+    among[result.order[: len(among) // 10]] = False
+    return result.graph.sample(ORDINARY_ROWS, stream("ordinary"), among)
+
+
+def _strongest(reasons: list[Reason]) -> tuple[Reason, ...]:
+    ranked = sorted(reasons, key=lambda reason: -reason.effect)[:MOST_REASONS]
+    return tuple(each for each in ranked if each.effect >= WORTH_TELLING * ranked[0].effect)

@@ -1,0 +1,56 @@
+"""A node's neighbourhood as places in a circle, for Matplotlib and the page to draw alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxgad.result import Result
+
+MOST_DRAWN = 20
+# From calm to alarming. They stay apart for the colour-blind.
+CALM, HIGH, ALARM, ACCENT = "#9db4c9", "#f0b050", "#c8372d", "#24557f"
+
+
+class Neighbourhood(NamedTuple):
+    """The node itself comes first, at the centre. `named` are those in its reasons."""
+
+    ids: list[int | str]
+    places: Float[np.ndarray, "nodes 2"]
+    colours: list[str]
+    named: Bool[np.ndarray, " nodes"]
+    links: Int[np.ndarray, "links 2"]
+    hidden: int
+
+
+class Layouts:
+    def __init__(self, result: Result) -> None:
+        self.result, graph = result, result.graph
+        # Where a node has several rows, its highest counts.
+        self.ranks = np.full(graph.num_nodes, graph.num_rows)
+        np.minimum.at(self.ranks, graph.nodes_of(result.order), np.arange(graph.num_rows))
+        self.alarms = len(result.reasons or ()) if result.flags is None else result.flags.sum()
+
+    def __call__(self, rank: int) -> Neighbourhood:
+        """Of the row at this place in the ranking. Named and high-scoring neighbours come first."""
+        graph, reasons = self.result.graph, self.result.reasons or ()
+        node, links = graph.nodes_of(self.result.order[rank]), graph.neighbours
+        others = links.indices[links.indptr[node] : links.indptr[node + 1]]
+        told = {i for each in reasons[rank : rank + 1] for r in each for i in r.counterparties}
+        named = np.array([each in told for each in graph.nodes[others].tolist()], bool)
+        drawn = np.lexsort((self.ranks[others], ~named))[:MOST_DRAWN]
+        nodes = np.r_[node, others[drawn]]
+        angles = 2 * np.pi * (np.arange(len(drawn)) + 0.25) / max(len(drawn), 1)
+        return Neighbourhood(
+            ids=graph.nodes[nodes].tolist(),
+            places=np.r_[[[0, 0]], np.c_[np.cos(angles), np.sin(angles)]],
+            colours=[self._colour(each) for each in self.ranks[nodes]],
+            named=np.r_[False, named[drawn]],
+            links=np.argwhere(np.triu(links[nodes][:, nodes].toarray())),
+            hidden=len(others) - len(drawn),
+        )
+
+    def _colour(self, rank: int) -> str:
+        return (
+            ALARM if rank < self.alarms else HIGH if rank < len(self.result.scores) / 10 else CALM
+        )

@@ -1,0 +1,118 @@
+"""One HTML page that needs nothing else, for a result or for a sweep."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+import jaxgad
+from jaxgad.errors import InputError
+from jaxgad.evaluation.results import USUAL, Evaluation
+from jaxgad.report import plots
+from jaxgad.report.curves import MOST_JUDGED, curves
+from jaxgad.report.explanation import explain
+from jaxgad.report.layout import ALARM, CALM, HIGH, Layouts
+from jaxgad.report.wording import figure
+from jaxgad.result import Result
+from jaxgad.storage.atomic import write_text_file
+
+LEAST_ROWS, MOST_ROWS, MOST_DRAWINGS, MOST_GROUPS = 100, 1000, 200, 50
+
+
+class Picture(NamedTuple):
+    title: str
+    source: str
+
+
+def write_report(subject: Result | Evaluation, path: str | os.PathLike[str]) -> None:
+    """Write the page atomically. A result without reasons gets them first."""
+    if not isinstance(subject, Result | Evaluation):
+        raise InputError(f"A report is of a Result or an Evaluation, not {type(subject).__name__}.")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxgad.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["figure"] = figure
+    name, content = (
+        ("scores", _scores(subject)) if isinstance(subject, Result) else ("sweep", _sweep(subject))
+    )
+    page = templates.get_template(f"{name}.html").render(version=jaxgad.__version__, **content)
+    write_text_file(Path(path).expanduser(), page)
+
+
+def _scores(result: Result) -> dict[str, Any]:
+    result = explain(result) if result.reasons is None else result
+    graph, reasons, flags = result.graph, result.reasons or (), result.flags
+    flagged = 0 if flags is None else int(flags.sum())
+    rows = result.order[: min(max(LEAST_ROWS, len(reasons), flagged), MOST_ROWS)]
+    groups, layouts = result.group_numbers(), Layouts(result)
+    listed = [
+        {
+            "rank": rank + 1,
+            "node": graph.nodes[graph.nodes_of(row)],
+            "time": graph.row_times and graph.row_times.values[row],
+            "score": result.scores[row],
+            "flagged": rank < flagged,
+            "label": None if graph.labels is None else graph.labels[row],
+            "group": groups[rank] if rank < len(groups) else 0,
+            "reasons": reasons[rank] if rank < len(reasons) else (),
+            "drawn": layouts(rank) if rank < MOST_DRAWINGS else None,
+        }
+        for rank, row in enumerate(rows)
+    ]
+    pictures = [_picture(partial(plots.score_distribution, result))]
+    if graph.edge_times is not None and graph.num_edges:
+        pictures.append(_picture(partial(plots.timeline, result)))
+    if (metrics := result.metrics) is not None:
+        found = curves(result)
+        pictures += [
+            _picture(partial(p, result, of=found)) for p in (plots.roc, plots.precision_recall)
+        ]
+    return {
+        "result": result,
+        "graph": graph,
+        "flagged": None if flags is None else flagged,
+        "metrics": metrics,
+        "most_judged": MOST_JUDGED,
+        "pictures": pictures,
+        "rows": listed,
+        "groups": result.groups()[:MOST_GROUPS],
+        "colours": {"alarm": ALARM, "high": HIGH, "calm": CALM},
+    }
+
+
+def _sweep(evaluation: Evaluation) -> dict[str, Any]:
+    pictures = [
+        _picture(
+            partial(plots.comparison, evaluation, metric=metric, budget=each.budget),
+            height=max(3, 1 + 0.09 * len(each.graphs) * (len(each.methods) + 2)),
+            layout="tight",
+        )
+        for each in evaluation.comparisons()
+        for metric in USUAL
+    ]
+    return {"evaluation": evaluation, "pictures": pictures}
+
+
+def _picture(plot: Callable[..., Any], height: float = 3, layout: Any = None) -> Picture:
+    """An image, so that no text in it can become part of the page."""
+    # Fitting the margins to the labels takes a second pass, which only long names need.
+    canvas, svg = Figure((4.2, min(height, 40)), layout=layout), io.BytesIO()
+    canvas.subplots_adjust(left=0.16, right=0.97, bottom=0.17, top=0.89)
+    # The browser sets the text, in its own fonts, so a glyph that Matplotlib lacks is no loss.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "jaxgad"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        title = plot(canvas.subplots()).get_title()
+        canvas.savefig(svg, format="svg", metadata={"Date": None})
+    return Picture(title, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())

@@ -1,0 +1,197 @@
+"""Plots. Each draws on the axes given, or else on new ones, and returns them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from jaxgad.arc.detector import ARC
+from jaxgad.detector import Detector
+from jaxgad.errors import InputError
+from jaxgad.evaluation.results import TITLES, Evaluation
+from jaxgad.features.projection import fit_pca
+from jaxgad.graph.graph import ANOMALOUS
+from jaxgad.graph.randomness import stream
+from jaxgad.report.calendar import Calendar
+from jaxgad.report.curves import Curve, curves
+from jaxgad.report.layout import ACCENT, ALARM, CALM, Layouts
+from jaxgad.result import Result
+
+USUAL_TOP, MOST_POINTS = 100, 3000
+
+
+def score_distribution(result: Result, ax: Axes | None = None) -> Axes:
+    """A histogram of the scores, with the threshold and any labelled anomalies."""
+    ax, labels = _axes(ax, "Scores", "score", "nodes"), result.graph.labels
+    scores = result.scores.astype(np.float64)
+    counts, bins = np.histogram(scores, 50, (scores.min() - 1e-3, scores.max() + 1e-3))
+    ax.stairs(counts, bins, fill=True, color=CALM, label="all")
+    if labels is not None and (labels == ANOMALOUS).any():
+        anomalous = np.histogram(scores[labels == ANOMALOUS], bins)[0]
+        ax.stairs(anomalous, bins, fill=True, color=ALARM, alpha=0.8, label="labelled anomalous")
+    if result.detector.threshold is not None:
+        ax.axvline(result.detector.threshold, color="black", linestyle="--", label="threshold")
+    ax.set_yscale("log")
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    ax.set_ylim(bottom=0.7)
+    ax.minorticks_off()
+    return _with_legend(ax)
+
+
+def roc(result: Result, ax: Axes | None = None, *, of: Mapping[str, Curve] | None = None) -> Axes:
+    """The ROC curve beside those of the simple baselines, unless `of` gives the curves."""
+    ax = _axes(ax, "ROC", "false-positive rate", "recall")
+    for name, curve in (of or curves(result)).items():
+        label = f"{name} {100 * curve.metrics.auroc:.1f}"
+        ax.plot(np.r_[0, curve.false_positive_rates], np.r_[0, curve.recalls], label=label)
+    ax.plot([0, 1], [0, 1], color=CALM, linestyle=":")
+    return _with_legend(ax, "lower right")
+
+
+def precision_recall(
+    result: Result, ax: Axes | None = None, *, of: Mapping[str, Curve] | None = None
+) -> Axes:
+    """The precision-recall curve beside those of the simple baselines."""
+    ax = _axes(ax, "Precision and recall", "recall", "precision")
+    for name, curve in (of or curves(result)).items():
+        points = np.r_[0, curve.recalls], np.r_[curve.precisions[0], curve.precisions]
+        ax.step(*points, label=f"{name} {100 * curve.metrics.auprc:.1f}")
+    ax.set_ylim(0, 1.03)
+    return _with_legend(ax)
+
+
+def timeline(result: Result, ax: Axes | None = None) -> Axes:
+    """When the edges of the flagged nodes happened, or of the top 100, beside all edges."""
+    graph, calendar = result.graph, Calendar.of(result)
+    if calendar is None or graph.edge_times is None:
+        raise InputError("A timeline needs edges with times.")
+    ax = _axes(ax, f"Edges by slot of {calendar.slots}", "", "share of edges")
+    count = USUAL_TOP if result.flags is None else result.flags.sum()
+    top, slots = np.zeros(graph.num_nodes, bool), calendar.slots_of(graph.edge_times)
+    top[graph.nodes_of(result.order[:count])] = True
+    bins = np.arange(slots.min(), slots.max() + 2)
+    bounds = np.array([calendar.start(slot) for slot in bins])
+    for chosen, style in [
+        (slots, {"label": "all nodes", "color": CALM, "fill": True}),
+        (slots[top[graph.src] | top[graph.dst]], {"label": f"top {count:,}", "color": ALARM}),
+    ]:
+        counts = np.bincount(chosen - bins[0], minlength=len(bins) - 1)
+        ax.stairs(counts / max(len(chosen), 1), bounds, **style)  # type: ignore[arg-type]
+    if calendar.slots.timed:
+        from matplotlib.dates import ConciseDateFormatter
+
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    return _with_legend(ax)
+
+
+def neighbourhood(result: Result, node: int | str | None = None, ax: Axes | None = None) -> Axes:
+    """A node, by default the top one, among its neighbours. Red ones are flagged or explained."""
+    ids = result.graph.node_ids[result.order]
+    ranks = [0] if node is None else np.flatnonzero(ids.astype(str) == str(node))
+    if not len(ranks):
+        raise InputError(f"The graph has no node {node!r}.")
+    drawn = Layouts(result)(ranks[0])
+    ax = _axes(ax, _text(drawn.ids[0]) + f" ({drawn.hidden:,} more not drawn)" * bool(drawn.hidden))
+    colours = [ALARM if start == 0 and drawn.named[end] else CALM for start, end in drawn.links]
+    ax.add_collection(LineCollection(list(drawn.places[drawn.links]), colors=colours, zorder=1))
+    ax.scatter(*drawn.places.T, c=drawn.colours, s=120, zorder=2)
+    for name, (x, y) in zip(drawn.ids[1:], 1.12 * drawn.places[1:], strict=True):
+        ax.text(x, y, _text(name), ha="left" if x > 0 else "right", va="center", fontsize=7)
+    ax.set(xlim=(-1.8, 1.8), ylim=(-1.25, 1.25), aspect="equal")
+    ax.set_axis_off()
+    return ax
+
+
+def attention_map(result: Result, ax: Axes | None = None, *, count: int = 10) -> Axes:
+    """ARC's attention to its context nodes, from the top nodes and from some median ones."""
+    if not isinstance(result.detector, ARC):
+        raise InputError(f"Only ARC has an attention map, and this is {result.method}.")
+    ax, middle = _axes(ax, "Attention", "context node"), len(result.order) // 2
+    rows = np.r_[result.order[:count], result.order[middle : middle + count]]
+    weights = result.detector.attention(result.graph).weights[rows]
+    ax.figure.colorbar(ax.imshow(weights, cmap="Blues", aspect="auto"), ax=ax)
+    ax.set_yticks(range(len(rows)), map(_text, result.graph.node_ids[rows]), fontsize=7)
+    ax.axhline(min(count, len(result.order)) - 0.5, color=ALARM)
+    ax.set_ylabel("top nodes above the line")
+    return ax
+
+
+def embedding_map(result: Result, ax: Axes | None = None, *, tsne: bool = False) -> Axes:
+    """ARC's embeddings or Scout's profiles in two dimensions, coloured by score."""
+    detector, graph = result.detector, result.graph
+    points = detector.embed(graph) if isinstance(detector, ARC) else result.traits
+    if points is None:
+        raise InputError(f"{result.method} has no embedding for each node; ARC and Scout do.")
+    rows = np.union1d(graph.sample(MOST_POINTS, stream("map")), result.order[:USUAL_TOP])
+    rows = rows[np.argsort(result.scores[rows])]
+    places = fit_pca(points[rows], 32 if tsne else 2)(points[rows])
+    if tsne:
+        from sklearn.manifold import TSNE
+
+        places = TSNE(perplexity=min(30, len(rows) - 1), random_state=0).fit_transform(places)
+    ax = _axes(ax, "t-SNE of the nodes" if tsne else "The nodes in two dimensions")
+    dots = ax.scatter(*places.T, c=result.scores[rows], s=6, cmap="viridis")
+    ax.figure.colorbar(dots, ax=ax, label="score")
+    ax.set(xticks=[], yticks=[])
+    if graph.labels is None:
+        return ax
+    known = places[graph.labels[rows] == ANOMALOUS]
+    ax.scatter(*known.T, s=26, facecolors="none", edgecolors=ALARM, label="labelled anomalous")
+    return _with_legend(ax)
+
+
+def training_curves(detector: Detector, ax: Axes | None = None) -> Axes:
+    """The loss as training went on, and TGTOD's validation AUPRC."""
+    history: Any = getattr(detector, "trained", detector)
+    if history is None or history.losses is None:
+        raise InputError(f"{detector} has not been trained.")
+    ax = _axes(ax, "Training", "step" if detector.name == "scout" else "epoch")
+    ax.plot(np.arange(len(history.losses)) + 1, history.losses, color=ACCENT, label="loss")
+    if hasattr(history, "auprcs"):
+        epochs = np.arange(len(history.auprcs)) + 1
+        ax.plot(epochs, history.auprcs, color=ALARM, label="validation AUPRC")
+    return _with_legend(ax)
+
+
+def comparison(
+    evaluation: Evaluation, ax: Axes | None = None, *, metric: str = "auroc", budget: Any = None
+) -> Axes:
+    """Each method's mean and deviation on each graph, for one budget: by default the first."""
+    found = [c for c in evaluation.comparisons(metric) if budget is None or str(budget) == c.budget]
+    if not found:
+        raise InputError(f"The sweep has no finished cell for the budget {str(budget)!r}.")
+    one = found[0]
+    ax = _axes(ax, one.budget, TITLES[metric])
+    places = np.arange(len(one.graphs))
+    for index, method in enumerate(one.methods):
+        shifted = places + 0.6 * ((index + 0.5) / len(one.methods) - 0.5)
+        means, deviations = 100 * one.means[:, index], 100 * np.nan_to_num(one.deviations[:, index])
+        ax.errorbar(
+            means, shifted, xerr=deviations, fmt="o", markersize=4, label=f" {_text(method)}"
+        )
+    ax.set_yticks(places, map(_text, one.graphs))
+    ax.set_ylim(len(places) - 0.5, -0.5)
+    ax.grid(axis="x", alpha=0.3)
+    return _with_legend(ax)
+
+
+def _axes(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=(5, 3.4), layout="constrained")[1]
+    ax.set(title=title, xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _with_legend(ax: Axes, place: Any = "best") -> Axes:
+    ax.legend(loc=place, fontsize=8, framealpha=0.7, edgecolor="none")
+    return ax
+
+
+def _text(name: object) -> str:
+    """Matplotlib would read what lies between two dollar signs as a formula."""
+    return str(name)[:40].replace("$", r"\$")

@@ -1,0 +1,31 @@
+"""Figures and lists as an analyst would write them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def figure(value: Any) -> str:
+    """
+    >>> [figure(value) for value in (1234567.8, 0.012345, 12.0, np.datetime64("2024-03-01T00:00"))]
+    ['1,234,568', '0.01235', '12', '2024-03-01']
+    """
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto")).replace("T", " ")
+    if isinstance(value, str):
+        return repr(value[:60])
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def listing(names: Sequence[object], most: int = 3) -> str:
+    """
+    >>> listing("abcde")
+    'a, b, c and 2 more'
+    """
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(str(name)[:60] for name in names[:most]) + more
+
+
+def counted(count: float, one: str, several: str | None = None) -> str:
+    return f"{count:,.0f} {one if count == 1 else several or one + 's'}"

@@ -1,0 +1,154 @@
+"""A graph as Scout sees it before any label, and what labels then teach it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxgad.compute.training import select
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.graph.padding import pad_rows
+from jaxgad.graph.randomness import stream
+from jaxgad.scout import programs
+from jaxgad.scout.config import ScoutConfig
+from jaxgad.scout.model import (
+    BACKGROUND,
+    KNOWN_ANOMALY,
+    KNOWN_NORMAL,
+    Adaptation,
+    Nodes,
+    Params,
+    Support,
+)
+from jaxgad.scout.preparation import Profiled, Profiling, Standardiser
+from jaxgad.scout.trees import Forest, as_forest, grow
+
+CONTEXT_NODES = 2048
+# The most nodes of each kind that the adapter sees.
+SUPPORT = {BACKGROUND: 192, KNOWN_NORMAL: 96, KNOWN_ANOMALY: 96}
+ROLE_LABELS = {BACKGROUND: UNKNOWN, KNOWN_NORMAL: NORMAL, KNOWN_ANOMALY: ANOMALOUS}
+MOST_TREE_ROWS = 200_000
+
+Labels = Int[np.ndarray, " nodes"]
+Scores = Float[np.ndarray, " nodes"]
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What labels taught. `tree_share` is the forest's weight against the network's."""
+
+    standardiser: Standardiser
+    adaptation: Adaptation
+    forest: Forest | None
+    tree_share: float
+    anomalies: int
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Lesson":
+        return cls(
+            Standardiser(**state["standardiser"]),
+            Adaptation(*state["adaptation"]),
+            state["forest"] and Forest(*state["forest"]),
+            state["tree_share"],
+            state["anomalies"],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """One graph's profiles. Any number of sets of labels can be tried on them."""
+
+    config: ScoutConfig
+    params: Params
+    profiling: Profiling
+    context: Float[np.ndarray, "2 width"]
+    profiled: Profiled
+    frozen: Standardiser | None = None
+
+    @classmethod
+    def of(
+        cls, config: ScoutConfig, params: Params, profiling: Profiling, profiled: Profiled
+    ) -> "Survey":
+        rows = profiled.graph.sample(CONTEXT_NODES, stream("context"))
+        profiles = pad_rows(profiled.profiles[rows], CONTEXT_NODES)
+        roles = pad_rows(np.full(len(rows), BACKGROUND, np.int32), CONTEXT_NODES)
+        support = Support._make([Nodes._make([profiles, None]), roles, None, profiling.landscape])
+        context = np.asarray(programs.read_context(config, params, support))
+        return cls(config, params, profiling, context, profiled)
+
+    @property
+    def graph(self) -> Graph:
+        return self.profiled.graph
+
+    @property
+    def ranks(self) -> Float[np.ndarray, "nodes statistics"]:
+        profiles = self.profiled.profiles
+        return profiles[: self.graph.num_nodes, : profiles.shape[1] // 2]
+
+    @cached_property
+    def prior(self) -> Float[np.ndarray, " padded"]:
+        profiles, count = self.profiled.profiles.T, self.graph.num_nodes
+        return np.asarray(
+            programs.score_prior(self.config, self.params, self.context, profiles, count)
+        )
+
+    @cached_property
+    def _standardised(self) -> tuple[Standardiser, Nodes]:
+        features = self.profiling.features(self.profiled)
+        standardiser, profiles = self.frozen or Standardiser.of(features), self.profiled.profiles
+        return standardiser, Nodes._make([profiles, standardiser(features, len(profiles))])
+
+    def learn(self, labels: Sequence[Labels], seeds: Sequence[int]) -> list[Lesson | None]:
+        """A lesson from each set of labels, if they hold any. The network fits under one `vmap`."""
+        if all((each == UNKNOWN).all() for each in labels):
+            return [None] * len(seeds)
+        drawn = [self._support(*each) for each in zip(labels, seeds, strict=True)]
+        stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *drawn)
+        fits = jax.device_get(programs.adapt(self.config, self.params, *stacked))
+        return [
+            Lesson(
+                self._standardised[0],
+                select(fits, index),
+                *self._forest(each, seed),
+                np.count_nonzero(each == ANOMALOUS),
+            )
+            for index, (each, seed) in enumerate(zip(labels, seeds, strict=True))
+        ]
+
+    def scores(self, lesson: Lesson | None) -> Scores:
+        count = self.graph.num_nodes
+        if lesson is None:
+            return self.prior[:count].copy()
+        rows = self._standardised[1], self.prior, count
+        logits = np.asarray(programs.score_adapted(self.config, lesson.adaptation, *rows))[:count]
+        if lesson.forest is None:
+            return logits.copy()
+        trees = np.asarray(programs.score_forest(self.config, lesson.forest, *rows))[:count]
+        return logits + lesson.tree_share * (trees - logits)
+
+    def _support(self, labels: Labels, seed: int) -> tuple[Support, np.ndarray]:
+        standardiser, nodes = self._standardised
+        rng, rows, roles = stream("support", seed), [], []
+        for role, most in SUPPORT.items():
+            chosen = self.graph.sample(most, rng, labels == ROLE_LABELS[role])
+            rows.append(pad_rows(chosen, most))
+            roles.append(pad_rows(np.full(len(chosen), role, np.int32), most))
+        chosen, described = np.concatenate(rows), (standardiser.groups, self.profiling.landscape)
+        support = Support._make([select(nodes, chosen), np.concatenate(roles), *described])
+        return support, self.prior[chosen]
+
+    def _forest(self, labels: Labels, seed: int) -> tuple[Forest | None, float]:
+        fewer = min(np.count_nonzero(labels == label) for label in (NORMAL, ANOMALOUS))
+        if not 0 < self.config.trees_from <= fewer:
+            return None, 0.0
+        rng, most = stream("trees", seed), MOST_TREE_ROWS // 2
+        rows = np.concatenate(
+            [self.graph.sample(most, rng, labels == c) for c in (NORMAL, ANOMALOUS)]
+        )
+        columns = np.column_stack([*select(self._standardised[1], rows), self.prior[rows]])
+        forest = as_forest(grow(columns, labels[rows] == ANOMALOUS, seed))
+        return forest, fewer / (fewer + 4 * self.config.trees_from)
