@@ -59,13 +59,18 @@ def scale(bench: Bench) -> Rows:
             yield row(f"{title}, dgraph shape × {share:g}", None, ours)
 
 
-def time_epochs(path: Path, slot: int = 1, width: int = 32, clusters: int = CLUSTERS) -> None:
+def time_epochs(
+    path: Path, slot: int = 1, width: int = 32, clusters: int = CLUSTERS, paper: bool = False
+) -> None:
+    import jax
+
     from jaxgad.tgtod.preparation import fit_patching
     from jaxgad.tgtod.splits import make_split
     from jaxgad.tgtod.training import advance_run, make_task, start_run
 
     jaxgad.enable_compilation_cache()
-    config = jaxgad.TGTODConfig(slot=slot, width=width, clusters=clusters)
+    preset = jaxgad.TGTODConfig.preset("paper" if paper else "default")
+    config = replace(preset, slot=slot, width=width, clusters=clusters)
     graph = jaxgad.read_graph(path)
     split = make_split(graph, None)
     task = make_task(config, fit_patching(config, graph, split)[1], split)
@@ -75,7 +80,8 @@ def time_epochs(path: Path, slot: int = 1, width: int = 32, clusters: int = CLUS
         state = advance_run(config, task, [0], state, np.ones(1, bool))
         clock.append(time.perf_counter())
     first, *later = np.diff(clock)
-    print(json.dumps({"first": first, "later": np.median(later)}))
+    parameters = sum(leaf.size for leaf in jax.tree.leaves(state.best["params"]))
+    print(json.dumps({"first": first, "later": np.median(later), "parameters": parameters}))
 
 
 if __name__ == "__main__":

@@ -42,6 +42,11 @@ def arc():
 
 
 @pytest.fixture(scope="session")
+def scout():
+    return jaxgad.Scout.pretrained()
+
+
+@pytest.fixture(scope="session")
 def small():
     clean = jaxgad.community_graph(400, features=12, communities=4)
     return jaxgad.inject_anomalies(clean, cliques=1, clique_size=10)

@@ -16,7 +16,10 @@ from jaxgad import InputError
 FIXTURES = Path(__file__).parent / "fixtures"
 EDGES, NODES = jaxgad.payment_tables(1500, frauds=30)
 NORMALS = dict.fromkeys(NODES.node[NODES.label == 0][::7], 0)
+FRAUDS = dict.fromkeys(NODES.node[NODES.label == 1][:8], 1)
 DETECTORS = {
+    "scout": lambda: (jaxgad.Scout.pretrained(), None),
+    "scout labelled": lambda: (jaxgad.Scout.pretrained(), NORMALS | FRAUDS),
     "arc": lambda: (jaxgad.ARC.pretrained(), NORMALS),
     "arc_zero": lambda: (jaxgad.ARC.pretrained(), None),
     "tgtod": lambda: (jaxgad.TGTOD(jaxgad.TGTODConfig(width=8, clusters=1, epochs=60)), None),
@@ -50,8 +53,8 @@ def assert_same_ranking(found, expected):
 
 def test_the_result_ranks_every_node_and_finds_the_fraud(january, method):
     frame = january.to_frame()
-    assert january.method == method
-    assert list(frame.columns) == ["node", "score", "rank", "flag"]
+    assert january.method == method.split()[0]
+    assert list(frame.columns) == ["node", "score", "rank", "flag", "group"]
     assert sorted(frame.node) == sorted(NODES.node)
     assert frame.score.is_monotonic_decreasing
     assert frame["rank"].tolist() == list(range(1, 1501))

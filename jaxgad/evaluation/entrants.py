@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +51,8 @@ class Entrant:
         """Its settings, and a hash of any weights."""
         found: dict[str, Any] = {"kind": self.kind}
         for detector in self.detectors.values():
-            found["config"] = asdict(detector.config)  # type: ignore[attr-defined]
+            if is_dataclass(config := getattr(detector, "config", None)):
+                found["config"] = vars(config)
             found["hash"] = digest([found.get("hash"), detector])[:16]
         return found
 

@@ -10,14 +10,13 @@ class ScoutConfig:
     """What Scout's network is, how it is pretrained, and when trees join it."""
 
     width: int = setting(96, "Hidden width.", 1, 2048)
-    context: bool = setting(True, "Read each profile in the context of the whole graph.")
-    generated: int = setting(3000, "Generated graphs to pretrain on.", 0)
-    replanted: int = setting(100, "Pieces of each given graph to plant new anomalies in.", 0)
+    generated: int = setting(6000, "Generated graphs to pretrain on.", 0)
+    replanted: int = setting(200, "Pieces of each given graph to plant new anomalies in.", 0)
     real_draws: int = setting(60, "Samples of each given graph with its own labels.", 0)
-    steps: int = setting(6000, "Pretraining steps. 0: untrained.", 0)
+    steps: int = setting(8000, "Pretraining steps. 0: untrained.", 0)
     learning_rate: float = setting(3e-3, "Adam's largest step size.", 0)
     weight_decay: float = setting(0.05, "AdamW's decay.", 0)
-    trees_from: int = setting(25, "Known anomalies from which boosted trees join. 0: never.", 0)
+    trees_from: int = setting(5, "Known anomalies from which boosted trees join. 0: never.", 0)
     precision: Precision = setting("highest", PRECISION_HELP)
 
     def __post_init__(self) -> None:

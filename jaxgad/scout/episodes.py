@@ -27,6 +27,8 @@ from jaxgad.synthetic.curriculum import can_replant, generated_graph, replanted_
 # The rows kept of each graph, and those in each task: unlabelled, normal and anomalous.
 KEPT, SHOWN, ASKED = (160, 320, 96), (64, MOST_SHOWN, MOST_SHOWN), (0, 128, 32)
 COLUMNS = 64
+# People label the nodes that look odd, so in this share of tasks the known normals are such.
+SUSPECTS_SHARE = 0.25
 
 
 class Excerpt(NamedTuple):
@@ -86,9 +88,12 @@ def draw_task(excerpt: Excerpt, rng: Generator) -> tuple[Support, Nodes]:
     normals = rng.integers(SHOWN[1] + 1)
     background = rng.permutation(KEPT[0])[: SHOWN[0]]
     normal = KEPT[0] + rng.permutation(KEPT[1])
+    if rng.random() < SUSPECTS_SHARE:
+        oddness = np.square(excerpt.nodes.profiles[normal[: -ASKED[1]]], dtype=np.float32).sum(1)
+        normal[: -ASKED[1]] = normal[np.argsort(-oddness)]
     anomalous = KEPT[0] + KEPT[1] + rng.permutation(excerpt.anomalies)
     shown = np.r_[background, normal[: SHOWN[1]], np.resize(anomalous, SHOWN[2])]
-    asked = np.r_[normal[SHOWN[1] :][: ASKED[1]], np.resize(anomalous[anomalies:], ASKED[2])]
+    asked = np.r_[normal[-ASKED[1] :], np.resize(anomalous[anomalies:], ASKED[2])]
     roles = np.repeat(
         np.int32([BACKGROUND, KNOWN_NORMAL, PADDING, KNOWN_ANOMALY, PADDING]),
         [SHOWN[0], normals, SHOWN[1] - normals, anomalies, SHOWN[2] - anomalies],

@@ -5,8 +5,7 @@ decides from them how much each column matters, and fits a kernel logistic regre
 prior. That fit is part of the forward pass, so pretraining tunes it too.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -14,9 +13,9 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
+from jaxgad.pretrained import Params
 from jaxgad.scout.config import ScoutConfig
 
-Params = Mapping[str, Any]
 Logits = Float[Array, " nodes"]
 
 # What a node of the support is. Background nodes are a random sample without labels.
@@ -85,16 +84,21 @@ class Prior(nn.Module):
 
     def context(self, support: Support) -> Float[Array, "2 width"]:
         """A gain and a shift for each hidden unit, from what the graph's nodes are like."""
-        if not self.config.context:
-            return jnp.zeros((2, self.config.width))
         hidden = self._hidden(support.nodes.profiles)
         weights = support.roles == BACKGROUND
         summary = jnp.concatenate([weights @ hidden / weights.sum(), support.landscape])
         return self.summarise(summary).reshape(2, -1)
 
     def __call__(self, profiles: Float[Array, "nodes inputs"], context: Array) -> Logits:
-        hidden = self._hidden(profiles) * (1 + context[0]) + context[1]
-        return self.out(nn.relu(self.refine(hidden)))[:, 0] - 3
+        return self.opinions(profiles, context).mean(0)
+
+    def opinions(
+        self, profiles: Float[Array, "nodes inputs"], context: Array
+    ) -> Float[Array, "2 nodes"]:
+        """Without the context and with it, which helps most on graphs like those of pretraining."""
+        hidden = self._hidden(profiles)
+        both = jnp.stack([hidden, hidden * (1 + context[0]) + context[1]])
+        return self.out(nn.relu(self.refine(both)))[..., 0] - 3
 
     def _hidden(self, profiles: Float[Array, "nodes inputs"]) -> Float[Array, "nodes width"]:
         return nn.relu(self.mix(nn.relu(self.read(profiles))))
@@ -203,17 +207,15 @@ class ScoutNetwork(nn.Module):
     def setup(self) -> None:
         self.prior, self.adapter = Prior(self.config), Adapter()
 
-    def __call__(self, support: Support, queries: Nodes) -> tuple[Logits, Logits]:
-        """The queries' logits before and after the support's labels."""
-        context, adaptation = self.fit(support)
-        prior = self.prior(queries.profiles, context)
-        # Labels must not bend the prior, which also serves where there are none.
-        return prior, adapted(adaptation, queries, jax.lax.stop_gradient(prior))
-
-    def fit(self, support: Support) -> tuple[Array, Adaptation]:
+    def __call__(self, support: Support, queries: Nodes) -> Float[Array, "3 nodes"]:
+        """The queries' logits: the prior's two opinions, and then after the support's labels."""
         context = self.prior.context(support)
-        prior = jax.lax.stop_gradient(self.prior(support.nodes.profiles, context))
-        return context, self.adapter(support, prior)
+        opinions = self.prior.opinions(queries.profiles, context)
+        # Labels must not bend the prior, which also serves where there are none.
+        theirs, own = jax.lax.stop_gradient(
+            (self.prior(support.nodes.profiles, context), opinions.mean(0))
+        )
+        return jnp.vstack([opinions, adapted(self.adapter(support, theirs), queries, own)])
 
 
 def bind(config: ScoutConfig, params: Params) -> ScoutNetwork:

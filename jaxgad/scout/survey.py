@@ -31,7 +31,8 @@ CONTEXT_NODES = 2048
 # The most nodes of each kind that the adapter sees.
 SUPPORT = {BACKGROUND: 192, KNOWN_NORMAL: 96, KNOWN_ANOMALY: 96}
 ROLE_LABELS = {BACKGROUND: UNKNOWN, KNOWN_NORMAL: NORMAL, KNOWN_ANOMALY: ANOMALOUS}
-MOST_TREE_ROWS = 200_000
+MOST_TREE_ROWS, LEAST_NORMALS, PRESUMED_WEIGHT = 100_000, 300, 0.15
+MOST_TREE_SHARE, HALF_SHARE_ANOMALIES = 0.85, 10
 
 Labels = Int[np.ndarray, " nodes"]
 Scores = Float[np.ndarray, " nodes"]
@@ -142,13 +143,17 @@ class Survey:
         return support, self.prior[chosen]
 
     def _forest(self, labels: Labels, seed: int) -> tuple[Forest | None, float]:
-        fewer = min(np.count_nonzero(labels == label) for label in (NORMAL, ANOMALOUS))
-        if not 0 < self.config.trees_from <= fewer:
-            return None, 0.0
-        rng, most = stream("trees", seed), MOST_TREE_ROWS // 2
-        rows = np.concatenate(
-            [self.graph.sample(most, rng, labels == c) for c in (NORMAL, ANOMALOUS)]
+        rng = stream("trees", seed)
+        anomalies, normals = (
+            self.graph.sample(MOST_TREE_ROWS, rng, labels == label) for label in (ANOMALOUS, NORMAL)
         )
+        # Most nodes are normal, so unlabelled ones make up for a lack of normals, at a low weight.
+        lacking = max(LEAST_NORMALS, 3 * len(anomalies)) - len(normals)
+        presumed = self.graph.sample(max(lacking, 0), rng, labels == UNKNOWN)
+        if not 0 < self.config.trees_from <= len(anomalies) < self.graph.num_nodes:
+            return None, 0.0
+        rows = np.r_[anomalies, normals, presumed]
         columns = np.column_stack([*select(self._standardised[1], rows), self.prior[rows]])
-        forest = as_forest(grow(columns, labels[rows] == ANOMALOUS, seed))
-        return forest, fewer / (fewer + 4 * self.config.trees_from)
+        weights = np.where(labels[rows] == UNKNOWN, PRESUMED_WEIGHT, 1)
+        forest = as_forest(grow(columns, labels[rows] == ANOMALOUS, weights, seed))
+        return forest, MOST_TREE_SHARE * len(anomalies) / (len(anomalies) + HALF_SHARE_ANOMALIES)

@@ -42,17 +42,14 @@ def cross_entropy(logits: Logits) -> Float[Array, ""]:
 @partial(program, donate=(1, 2))
 def train_step(
     config: ScoutConfig, params: Params, state: optax.OptState, tasks: tuple[Support, Nodes]
-) -> tuple[Params, optax.OptState, Float[Array, " 2"]]:
-    """One update, and the loss before and after the tasks' labels."""
-
-    def loss(params: Params) -> tuple[Array, Array]:
+) -> tuple[Params, optax.OptState, Float[Array, ""]]:
+    def loss(params: Params) -> Array:
         logits = jax.vmap(lambda task: bind(config, params)(*_widened(task)))(tasks)
-        losses = jnp.stack([jax.vmap(ranking_loss)(each).mean() for each in logits])
-        return losses.sum(), losses
+        return jax.vmap(jax.vmap(ranking_loss))(logits).mean()
 
-    gradient, losses = jax.grad(loss, has_aux=True)(params)
+    value, gradient = jax.value_and_grad(loss)(params)
     updates, state = optimiser(config).update(gradient, state, params)
-    return optax.apply_updates(params, updates), state, losses
+    return optax.apply_updates(params, updates), state, value
 
 
 @program
@@ -68,16 +65,16 @@ def train(
         raise InputError("Pretraining needs labelled graphs, or generated ones.")
     rng = np.random.default_rng(seed)
     params = init_params(config, seed, draw_batch(pool, 1, rng))
-    state, history = optimiser(config).init(params), np.zeros((config.steps, 2), np.float32)
+    state, history = optimiser(config).init(params), np.zeros(config.steps, np.float32)
     with progress_bar("Training", config.steps) as advance:
         for step in range(config.steps):
             params, state, history[step] = train_step(
                 config, params, state, draw_batch(pool, TASKS, rng)
             )
-            if not np.isfinite(history[step]).all():
+            if not np.isfinite(history[step]):
                 raise InputError(f"Training diverged in step {step + 1}. Lower learning_rate.")
             advance(f"loss {history[max(step - 99, 0) : step + 1].mean():.3f}")
-    return jax.device_get(params), history.mean(1)
+    return jax.device_get(params), history
 
 
 def _widened(task: tuple[Support, Nodes]) -> tuple[Support, Nodes]:

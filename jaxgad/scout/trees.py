@@ -9,6 +9,8 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 
 ROUNDS, DEPTH, LEAVES = 200, 6, 24
+# With fewer anomalies than this, trees are half as deep and half as many.
+FEW = 50
 
 
 class Forest(NamedTuple):
@@ -21,23 +23,27 @@ class Forest(NamedTuple):
 
 
 def grow(
-    rows: Float[np.ndarray, "rows columns"], labels: Bool[np.ndarray, " rows"], seed: int
+    rows: Float[np.ndarray, "rows columns"],
+    labels: Bool[np.ndarray, " rows"],
+    weights: Float[np.ndarray, " rows"],
+    seed: int,
 ) -> Any:
     """scikit-learn's fitted classifier."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
+    halving = 2 if labels.sum() < FEW else 1
     return HistGradientBoostingClassifier(
-        learning_rate=0.05,
-        max_iter=ROUNDS,
-        max_depth=DEPTH,
+        learning_rate=0.06,
+        max_iter=ROUNDS // halving,
+        max_depth=DEPTH // halving,
         max_leaf_nodes=LEAVES,
-        min_samples_leaf=10,
+        min_samples_leaf=8 // halving,
         l2_regularization=1.0,
-        max_features=0.2,
+        max_features=0.2 / halving,
         max_bins=63,
         early_stopping=False,
         random_state=seed,
-    ).fit(rows, labels)
+    ).fit(rows, labels, weights)
 
 
 def as_forest(classifier: Any) -> Forest:

@@ -21,7 +21,7 @@ def test_data_goes_to_standard_output_and_the_rest_to_standard_error(command):
     status, out, err = command("score", "demo")
     frame = pd.read_csv(io.StringIO(out))
     assert (status, list(frame.columns), len(frame)) == (0, ["node", "score", "rank"], 2000)
-    assert "with arc_zero" in err
+    assert "with scout" in err and "means unusual" in err and "worth labelling next" in err
     assert "AUROC 9" in err
 
 
@@ -29,7 +29,16 @@ def test_known_normals_make_it_few_shot_and_set_a_false_positive_rate(command, m
     nodes = pd.read_csv("january/nodes.csv")
     known = nodes[nodes.label == 0][:100]
     known[["node", "label"]].to_csv("known.csv", sep=";", index=False)
-    options = ("--labels", "known.csv", "--false-positive-rate", 0.05, "--out", "q.parquet")
+    options = (
+        "--method",
+        "arc",
+        "--labels",
+        "known.csv",
+        "--false-positive-rate",
+        0.05,
+        "--out",
+        "q.parquet",
+    )
     status, out, err = command(
         "score", "january/edges.csv", "--nodes", "january/nodes.csv", *options
     )
@@ -56,6 +65,24 @@ def test_train_arc(command, small):
     assert command("train", "arc", "a.mat", *options).status == 0
     assert jaxgad.load("mine").config == jaxgad.ARCConfig(width=8, epochs=2, self_loops=False)
     assert command("score", "a.mat", "--model", "mine", "--start", "degree").status == 0
+
+
+def test_train_scout(command):
+    options = "--width 8 --generated 1 --replanted 1 --real-draws 1 --steps 0 --out mine"
+    assert command("train", "scout", "demo", *options.split()).status == 0
+    out = command("score", "demo", "--model", "mine", "--suggest", 3).out
+    assert sorted(pd.read_csv(io.StringIO(out)).suggested)[-4:] == [0, 1, 2, 3]
+
+
+def test_alerts_come_with_reasons_and_a_report(command, months):
+    assert (
+        command("score", "january", "--alerts", 9, "--out", "q.csv", "--report", "q.html").status
+        == 0
+    )
+    frame = pd.read_csv("q.csv")
+    assert frame.reason.notna().tolist() == [True] * 9 + [False] * 291
+    assert frame.reason[0].split(";")[0] in Path("q.html").read_text(encoding="utf-8")
+    assert "reason" not in command("score", "january", "--alerts", 9, "--reasons", 0).out
 
 
 def test_train_tgtod(command, months):
@@ -86,6 +113,7 @@ def test_ids_come_back_as_typed_and_labels_can_be_made_from_the_output(command):
         ("score january --out january/edges.csv", "is an input"),
         ("score january --out january/nodes.parquet", "is an input"),
         ("score january/edges.csv --out link.csv", "is an input"),
+        ("score january --report january/edges.csv", "is an input"),
         ("score january --out february", "is a folder"),
         ("score january --save-model february", "not a jaxgad model"),
         ("score january --model february", "not a jaxgad model"),

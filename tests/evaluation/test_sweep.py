@@ -1,0 +1,179 @@
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import jaxgad
+from jaxgad import Budget, InputError
+from jaxgad.detector import Scoring
+from jaxgad.evaluation import baselines
+
+FEW = Budget(normals=10, anomalies=5)
+
+
+@dataclass(frozen=True, eq=False)
+class Spy(jaxgad.Detector):
+    """Records what it is shown, and fails for the seed 13."""
+
+    name = "spy"
+    seen: list = field(default_factory=list)
+
+    def _fit(self, graph, labels, seed):
+        if seed == 13:
+            raise ZeroDivisionError("unlucky")
+        self.seen.append((graph, labels))
+        return self, Scoring(np.random.default_rng(seed).integers(5, size=graph.num_rows), "spy")
+
+    _score = _state = _from_state = None
+
+
+def test_all_methods_see_the_same_draws_and_are_judged_on_the_rest(small):
+    graph = replace(small, labels=np.where(np.arange(400) % 7, small.labels, -1))
+    first, second = Spy(), Spy()
+    cells = jaxgad.evaluate(graph, [first, second], FEW, seeds=2).to_frame()
+    assert list(cells.columns[:9]) == [
+        *("graph", "method", "normals", "anomalies", "seed"),
+        *("auroc", "auprc", "recall_at_k", "seconds"),
+    ]
+    assert not np.array_equal(first.seen[0][1], first.seen[1][1])
+    for seed, ((given, shown), (_, again)) in enumerate(zip(first.seen, second.seen, strict=True)):
+        assert given.labels is None and np.array_equal(shown, again)
+        assert np.bincount(shown + 1).tolist() == [385, 10, 5]
+        judged = (shown < 0) & (graph.labels >= 0)
+        pair = graph.labels[judged], np.random.default_rng(seed).integers(5, size=400)[judged]
+        expected = roc_auc_score(*pair), average_precision_score(*pair)
+        assert_allclose(cells.loc[seed, ["auroc", "auprc"]].tolist(), expected)
+
+
+def test_budgets(small):
+    smaller, larger = (Budget(normals=n, anomalies=3).draw(small, 4).shown for n in (5, 50))
+    assert (larger[smaller >= 0] >= 0).all()
+    assert np.bincount(Budget(train_share=0.5).draw(small, 0).shown + 1).tolist() == [200, 190, 10]
+    split = (np.arange(400) % 4 - 1).astype(np.int8)
+    shown, judged = Budget(split=True).draw(replace(small, split=split), 0)
+    assert set(split[shown >= 0]) == {0, 1} and set(split[judged >= 0]) == {2}
+    with pytest.raises(InputError, match="does not leave one of each"):
+        Budget(anomalies=20).draw(small, 0)
+
+
+@pytest.mark.parametrize("method", ["arc", "scout"])
+@pytest.mark.parametrize("budget", [Budget(), FEW], ids=str)
+def test_batched_seeds_equal_single_calls(small, method, budget, request):
+    detector = request.getfixturevalue(method)
+    draws = [budget.draw(small, seed).shown for seed in range(3)]
+    together = detector.prepare(small)(draws, range(3))
+    assert_allclose(together[2], detector.score(small, draws[2], seed=2).scores, atol=1e-3)
+
+
+def test_tgtod_follows_the_graphs_own_split():
+    edges, nodes = jaxgad.payment_tables(300, frauds=30)
+    graph = jaxgad.read_graph(edges, nodes.assign(split=np.resize(["train", "val", "test"], 300)))
+    detector = jaxgad.TGTOD(jaxgad.TGTODConfig(width=8, clusters=1, epochs=5))
+    [row] = jaxgad.evaluate(graph, detector, seeds=1).rows
+    assert (row["budget"], row["normals"] + row["anomalies"]) == ("own split", 200)
+    assert row["auprc"] == pytest.approx(detector.score(graph).metrics.auprc)
+
+
+def test_a_grid_prepares_each_graph_once_and_pretrains_where_it_must(small, monkeypatch):
+    import jaxgad.arc.detector as module
+
+    calls, fit = [], module.fit_alignment
+    monkeypatch.setattr(module, "fit_alignment", lambda *a: calls.append(1) or fit(*a))
+    grid = {"arc": {"max_context": [2, 10]}}
+    cells = jaxgad.evaluate(small, "arc", [FEW, Budget(normals=4)], 3, grid=grid).to_frame()
+    assert cells.method.unique().tolist() == ["arc max_context=2", "arc max_context=10"]
+    assert (len(cells), len(calls), set(cells.error)) == (12, 1, {""})
+    grid = {"arc": {"width": [8], "epochs": [1]}}
+    with pytest.raises(InputError, match="needs weights of its own"):
+        jaxgad.evaluate(small, "arc", grid=grid)
+    found = jaxgad.evaluate(small, "arc", FEW, 2, grid=grid, pretrain=[small])
+    assert found.details["methods"]["arc width=8 epochs=1"]["config"]["width"] == 8
+    assert not found.failures()
+
+
+def test_a_failure_is_recorded_and_loses_no_other_cell(small, tmp_path):
+    (tmp_path / "bad.mat").write_text("no matrix")
+    graphs = {"bad": tmp_path / "bad.mat", "good": small}
+    found = jaxgad.evaluate(graphs, [Spy(), "trees", "degree"], seeds=[12, 13, 14])
+    cells = found.to_frame().set_index(["graph", "method"]).sort_index()
+    assert cells.error["bad"].str.contains("damaged").all()
+    assert cells.error["good", "spy"].tolist() == ["", "ZeroDivisionError: unlucky", ""]
+    assert cells.error["good", "trees"].str.contains("need both").all()
+    assert cells.auroc.notna().sum() == 5
+    assert "spy on good (no labels) failed for 1 seed:" in repr(found)
+
+
+def test_a_killed_sweep_resumes_but_not_on_other_data(small, tmp_path, monkeypatch):
+    runs, degree = [], baselines.degree
+
+    def counted(graph, memo):
+        runs.append(graph)
+        if len(runs) == 2:
+            raise KeyboardInterrupt
+        return degree(graph, memo)
+
+    monkeypatch.setitem(baselines.BASELINES, "degree", counted)
+    graphs = {"a": small, "b": jaxgad.read_graph("demo")}
+    with pytest.raises(KeyboardInterrupt):
+        jaxgad.evaluate(graphs, "degree", journal=tmp_path)
+    assert jaxgad.evaluate(graphs, "degree", journal=tmp_path).to_frame().auroc.notna().sum() == 10
+    assert [graph.num_nodes for graph in runs] == [400, 2000, 2000]
+    jaxgad.evaluate({"a": replace(small, labels=small.labels[::-1])}, "degree", journal=tmp_path)
+    assert len(runs) == 4
+
+
+def test_the_baselines_find_what_they_should():
+    graph = jaxgad.read_graph(*jaxgad.payment_tables(600, frauds=40))
+    methods = ["degree", "iforest", "trees"]
+    cells = jaxgad.evaluate(graph, methods, Budget(normals=10, anomalies=10), 1).to_frame()
+    assert (cells.auroc > 0.9).all()
+
+
+def test_the_command_takes_a_file_and_options(command, small):
+    Path("plans").mkdir()
+    for name in ("a", "b"):
+        np.savez(
+            f"plans/{name}.npz", edges=[small.src, small.dst], x=small.features, y=small.labels
+        )
+    Path("plans/sweep.toml").write_text(
+        'graphs = ["*.npz"]\nmethods = ["arc", "degree"]\nnormals = [4, 10]\nseeds = 9\n'
+        "[grid.arc]\nself_loops = [true]\n"
+    )
+    options = "--config plans/sweep.toml --seeds 3 --set arc.max-context=2,5 --summary t.tex"
+    status, out, err = command("evaluate", *options.split(), "--out", "r.csv", "--report", "r.html")
+    assert (status, out) == (0, "")
+    assert len(pd.read_csv("r.csv")) == 2 * 3 * 2 * 3
+    assert (
+        "Average rank" in err
+        and r"arc self\_loops=True max\_context=5" in Path("t.tex").read_text()
+    )
+    assert "jax" in json.loads(Path("r.csv.json").read_text())["versions"]
+    assert not Path("r.csv.cells").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "at least one graph"),
+        ("nowhere.mat", "does not exist"),
+        ("demo --method acr", "No method 'acr'"),
+        ("demo --method arc --set arc.round=1", "no setting 'round'"),
+        ("demo --method arc --set arc.rounds=many", "rounds is 'many'"),
+        ("demo --method degree --set arc.rounds=1", "no detector in the sweep"),
+        ("demo --set rounds", "is not like"),
+        ("demo --method degree --split", "no split column"),
+        ("demo --train-share 50", "from 0 to 1"),
+        ("demo --seeds 0", "number of seeds"),
+        ("demo --config typo.toml", "the key 'seed'"),
+        ("demo --out t.md --summary t.md", "both name"),
+    ],
+)
+def test_a_bad_plan_gets_a_message(command, arguments, message):
+    Path("typo.toml").write_text("seed = 3")
+    status, _, err = command("evaluate", *arguments.split())
+    assert status == 2 and message in err
