@@ -16,6 +16,7 @@ from experiments.figures import panels, save, trends
 from experiments.folders import ARC_TEST, find, training_graphs
 from experiments.tables import finished_cells, print_table
 from jaxgad.graph.columns import Columns
+from jaxgad.methods import default_detector
 
 OUT = Path("results")
 SHOTS, GROUPS = (2, 4, 6, 10, 20, 50, 100), 5
@@ -103,9 +104,9 @@ def figure9(data: Path, out: Path = OUT) -> None:
     """Figure 9: t-SNE of Amazon's nodes, as ARC and Scout see them."""
     graph = jaxgad.read_graph(find(data, ["amazon"])["amazon"])
     figure, axes = panels(2, (4.8, 3.8))
-    for ax, kind in zip(axes, (jaxgad.ARC, jaxgad.Scout), strict=True):
-        result = kind.pretrained().score(graph)
-        jaxgad.plots.embedding_map(result, ax, tsne=True).set_title(kind.__name__)
+    for ax, method in zip(axes, ("arc", "scout"), strict=True):
+        result = default_detector(method).score(graph)
+        jaxgad.plots.embedding_map(result, ax, tsne=True).set_title(method)
     save(figure, out, "arc-figure9")
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,15 +22,16 @@ stages = typer.Typer()
 
 def scoring(bench: Bench) -> Rows:
     """The shipped model as a whole command, and the network alone at the baseline's size."""
-    graphs = {"Elliptic shape": bench.shape("elliptic")}
+    graphs = {"Elliptic shape": bench.shape("elliptic"), "T-Finance shape": bench.shape("tfinance")}
     if bench.data is not None:
         graphs |= {name: bench.data / "test" / name for name in ("cs.mat", "cora.mat")}
     out = bench.scratch / "scores.csv"
     for name, graph in graphs.items():
-        baseline = bench.typical(lambda graph=graph: run(TORCH_ARC, "score", graph))  # type: ignore[misc]
-        command = ("-m", "jaxgad", "score", graph, "--method", "arc", "--out", out)
-        for cache, ours in bench.cold_and_warm(*command):
-            yield row(f"`jaxgad score`, {name}, {cache}", baseline, ours)
+        baseline = bench.typical(partial(run, TORCH_ARC, "score", graph))
+        for method in ("arc", "scout"):
+            command = ("-m", "jaxgad", "score", graph, "--method", method, "--out", out)
+            for cache, ours in bench.cold_and_warm(*command):
+                yield row(f"`jaxgad score --method {method}`, {name}, {cache}", baseline, ours)
         if name != "Elliptic shape":
             continue
         for stage, title, theirs in [

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from experiments import arc_speed, table_speed, tgtod_speed
+from experiments import arc_speed, command_speed, scaling, stages, table_speed, tgtod_speed
 from experiments.measuring import TITLES, Bench
 from experiments.tables import print_table
 
@@ -21,7 +21,14 @@ SUITES = {
     "arc-train": arc_speed.training,
     "tgtod-epoch": tgtod_speed.epochs,
     "tgtod-scale": tgtod_speed.scale,
+    "tgtod-train": tgtod_speed.training,
     "tables": table_speed.tables,
+    "commands": command_speed.commands,
+    "sweeps": command_speed.sweeps,
+    "reports": command_speed.reports,
+    "scaling": scaling.scaling,
+    "huge": scaling.huge,
+    "stages": stages.stages,
 }
 
 
@@ -38,7 +45,8 @@ def main(
         typer.echo("Without --data, the jobs on real graphs are left out.", err=True)
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench(data, scratch or Path(temporary), repeats, seed)
-        print_table(TITLES, (row for suite in suites or SUITES for row in SUITES[suite](bench)))
+        for suite in suites or SUITES:
+            print_table(stages.TITLES if suite == "stages" else TITLES, SUITES[suite](bench))
 
 
 if __name__ == "__main__":

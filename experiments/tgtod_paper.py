@@ -23,7 +23,7 @@ from experiments.measuring import run
 from experiments.tables import finished_cells, print_means, print_table
 
 PARTS = {"TFormer": "tformer", "CFormer": "cformer", "PFormer": "pformer", "GNN": "gnn"}
-ABLATIONS = {"TGTOD": {}} | {f"without {name}": {part: False} for name, part in PARTS.items()}
+ABLATIONS = {"TGTOD": {}, **{f"without {name}": {part: False} for name, part in PARTS.items()}}
 METRICS = ("auroc", "auprc", "recall_at_k")
 
 Job = tuple[str, jaxgad.Graph, jaxgad.TGTODConfig]

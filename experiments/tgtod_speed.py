@@ -10,12 +10,12 @@ import numpy as np
 import typer
 
 import jaxgad
-from experiments.measuring import BASELINE, Bench, row, run
+from experiments.measuring import BASELINE, Bench, Run, row, run
 
 Rows = Iterator[Sequence[str]]
 
 SIZES = {"elliptic": {"slot": 1, "width": 32}, "dgraph": {"slot": 10, "width": 16}}
-CLUSTERS, BASELINE_CLUSTERS, LATER_EPOCHS = 64, 16, 3
+CLUSTERS, BASELINE_CLUSTERS, LATER_EPOCHS, EPOCHS = 64, 16, 3, 200
 
 
 def options(shape: str) -> list[str]:
@@ -36,6 +36,17 @@ def epochs(bench: Bench) -> Rows:
         for cache, ours in replace(bench, repeats=1).cold_and_warm(*command):
             yield row(f"{name}, first, {cache}", baseline, ours.reported("first"))
         yield row(f"{name}, later", baseline, ours.reported("later"))
+
+
+def training(bench: Bench) -> Rows:
+    """200 epochs as a whole command. The baseline's epochs are scaled up from a part of one."""
+    graph, sample = bench.shape("elliptic"), f"--sample={BASELINE_CLUSTERS}"
+    part = run(BASELINE / "torch_tgtod.py", graph, *options("elliptic"), sample)
+    baseline = Run(EPOCHS * part.reported("epoch").seconds)
+    command = ("train", "tgtod", graph, *options("elliptic"), "--out", bench.scratch / "tgtod")
+    stopping = (f"--epochs={EPOCHS}", f"--patience={EPOCHS}")
+    cache, ours = next(replace(bench, repeats=1).cold_and_warm("-m", "jaxgad", *command, *stopping))
+    yield row(f"`jaxgad train tgtod`, {EPOCHS} epochs, elliptic shape, {cache}", baseline, ours)
 
 
 def scale(bench: Bench) -> Rows:

@@ -45,7 +45,8 @@ class Linear(nn.Module):
         self.bias = self.param("bias", uniform, (self.outputs,))
 
     def __call__(self, rows: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
-        return rows @ self.kernel + self.bias
+        """Inputs that are left off the end count as zeros."""
+        return rows @ self.kernel[: rows.shape[-1]] + self.bias
 
 
 def stack_layers(config: ARCConfig, count: int) -> list[Linear]:
@@ -74,7 +75,7 @@ class ResidualEncoder(nn.Module):
         hidden = hidden.reshape(nodes, hops, -1)
         # Subtracting before the last layer spares the ego's pass through it. Its bias cancels.
         residuals = (hidden[:, 1:] - hidden[:, :1]).reshape(nodes * (hops - 1), -1)
-        return (residuals @ self.layers[-1].kernel).reshape(nodes, -1)
+        return (residuals @ self.layers[-1].kernel[: residuals.shape[1]]).reshape(nodes, -1)
 
 
 class GCNEncoder(nn.Module):

@@ -11,8 +11,9 @@ from jaxgad.arc import programs
 from jaxgad.arc.config import ARCConfig
 from jaxgad.features.nodes import NodeEncoding, fit_node_encoding
 from jaxgad.features.projection import Projection, fit_pca, fit_random_projection
+from jaxgad.graph.columns import Matrix
 from jaxgad.graph.graph import Graph
-from jaxgad.graph.padding import pad_graph
+from jaxgad.graph.padding import SMALL_EDGES, SMALL_NODES, bucket, pad_graph
 
 # The root mean square length of a node's features, so that the MLP meets one scale in any graph.
 TYPICAL_LENGTH = 2.0
@@ -27,7 +28,7 @@ class Alignment:
 
     def __call__(self, graph: Graph) -> jraph.GraphsTuple:
         graph.check_static("ARC")
-        return pad_graph(graph, self.projection(self.encoding(graph)))
+        return _padded(graph, self.projection, self.encoding(graph))
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Alignment":
@@ -42,8 +43,16 @@ def fit_alignment(config: ARCConfig, graph: Graph) -> tuple[Alignment, jraph.Gra
     projection = fit(
         features, config.aligned, TYPICAL_LENGTH if config.scaling == "robust" else None
     )
-    padded = pad_graph(graph, projection(features))
+    padded = _padded(graph, projection, features)
     if config.alignment == "smoothness":
         padded, order = programs.sort_by_smoothness(config, padded)
-        projection = projection.reordered(np.asarray(order))
+        projection = projection.components(np.r_[order, len(order) : config.aligned])
     return Alignment(encoding, projection), padded
+
+
+def _padded(graph: Graph, projection: Projection, features: Matrix) -> jraph.GraphsTuple:
+    """A large graph goes without the zeros that fill up a narrow table. Small ones share a shape."""
+    if graph.num_nodes >= SMALL_NODES[-1] or graph.neighbours.nnz > SMALL_EDGES[-1]:
+        used = bucket(int(projection.basis.any(0).sum()), least=8)
+        projection = projection.components(slice(used))
+    return pad_graph(graph, projection(features))

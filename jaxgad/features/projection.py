@@ -27,8 +27,8 @@ class Projection:
         projected -= self.offset
         return projected
 
-    def reordered(self, order: Int[np.ndarray, " components"]) -> "Projection":
-        return Projection(self.basis[:, order], self.offset[order])
+    def components(self, chosen: Int[np.ndarray, " chosen"] | slice) -> "Projection":
+        return Projection(self.basis[:, chosen], self.offset[chosen])
 
 
 def fit_pca(features: Matrix, size: int, length: float | None = None) -> Projection:

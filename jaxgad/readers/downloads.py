@@ -88,6 +88,6 @@ def _zipped_sha256(path: Path, member: str) -> str | None:
         with zipfile.ZipFile(path) as archive:
             check_unpacked(archive.getinfo(member).file_size, path)
             with archive.open(member) as inner:
-                return hashlib.file_digest(inner, "sha256").hexdigest()  # type: ignore[arg-type]
+                return hashlib.file_digest(inner, "sha256").hexdigest()  # type: ignore[call-overload]
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError):
         return None

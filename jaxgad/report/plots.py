@@ -96,7 +96,7 @@ def neighbourhood(result: Result, node: int | str | None = None, ax: Axes | None
     ax = _axes(ax, _text(drawn.ids[0]) + f" ({drawn.hidden:,} more not drawn)" * bool(drawn.hidden))
     colours = [ALARM if start == 0 and drawn.named[end] else CALM for start, end in drawn.links]
     ax.add_collection(LineCollection(list(drawn.places[drawn.links]), colors=colours, zorder=1))
-    ax.scatter(*drawn.places.T, c=drawn.colours, s=120, zorder=2)
+    ax.scatter(drawn.places[:, 0], drawn.places[:, 1], c=drawn.colours, s=120, zorder=2)
     for name, (x, y) in zip(drawn.ids[1:], 1.12 * drawn.places[1:], strict=True):
         ax.text(x, y, _text(name), ha="left" if x > 0 else "right", va="center", fontsize=7)
     ax.set(xlim=(-1.8, 1.8), ylim=(-1.25, 1.25), aspect="equal")
@@ -132,13 +132,20 @@ def embedding_map(result: Result, ax: Axes | None = None, *, tsne: bool = False)
 
         places = TSNE(perplexity=min(30, len(rows) - 1), random_state=0).fit_transform(places)
     ax = _axes(ax, "t-SNE of the nodes" if tsne else "The nodes in two dimensions")
-    dots = ax.scatter(*places.T, c=result.scores[rows], s=6, cmap="viridis")
+    dots = ax.scatter(places[:, 0], places[:, 1], c=result.scores[rows], s=6, cmap="viridis")
     ax.figure.colorbar(dots, ax=ax, label="score")
     ax.set(xticks=[], yticks=[])
     if graph.labels is None:
         return ax
     known = places[graph.labels[rows] == ANOMALOUS]
-    ax.scatter(*known.T, s=26, facecolors="none", edgecolors=ALARM, label="labelled anomalous")
+    ax.scatter(
+        known[:, 0],
+        known[:, 1],
+        s=26,
+        facecolors="none",
+        edgecolors=ALARM,
+        label="labelled anomalous",
+    )
     return _with_legend(ax)
 
 

@@ -44,7 +44,7 @@ def excerpts(graph: Graph, labels: np.ndarray, count: int, rng: Generator) -> It
     profiling, profiled = fit_profiling(graph)
     features = profiling.features(profiled)
     standardiser = Standardiser.of(features)
-    features = standardiser(features, graph.num_nodes)
+    features = standardiser(features)
     for _ in range(count):
         pools = (None, labels == NORMAL, labels == ANOMALOUS)
         drawn = [graph.sample(size, rng, pool) for size, pool in zip(KEPT, pools, strict=True)]
@@ -85,7 +85,7 @@ def library(config: ScoutConfig, graphs: Sequence[tuple[Graph, np.ndarray]]) -> 
 def draw_task(excerpt: Excerpt, rng: Generator) -> tuple[Support, Nodes]:
     """A support with a random number of labels, and the `ASKED` queries, which it lacks."""
     anomalies = min(int(np.exp(rng.uniform(-0.5, np.log(SHOWN[2] + 1)))), excerpt.anomalies // 2)
-    normals = rng.integers(SHOWN[1] + 1)
+    normals = int(rng.integers(SHOWN[1] + 1))
     background = rng.permutation(KEPT[0])[: SHOWN[0]]
     normal = KEPT[0] + rng.permutation(KEPT[1])
     if rng.random() < SUSPECTS_SHARE:
@@ -95,7 +95,7 @@ def draw_task(excerpt: Excerpt, rng: Generator) -> tuple[Support, Nodes]:
     shown = np.r_[background, normal[: SHOWN[1]], np.resize(anomalous, SHOWN[2])]
     asked = np.r_[normal[-ASKED[1] :], np.resize(anomalous[anomalies:], ASKED[2])]
     roles = np.repeat(
-        np.int32([BACKGROUND, KNOWN_NORMAL, PADDING, KNOWN_ANOMALY, PADDING]),
+        np.array([BACKGROUND, KNOWN_NORMAL, PADDING, KNOWN_ANOMALY, PADDING], np.int32),
         [SHOWN[0], normals, SHOWN[1] - normals, anomalies, SHOWN[2] - anomalies],
     )
     support, queries = (Nodes._make(a[rows] for a in excerpt.nodes) for rows in (shown, asked))

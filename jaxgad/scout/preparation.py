@@ -11,7 +11,6 @@ from jaxgad.features.neighbours import neighbour_means
 from jaxgad.features.nodes import NodeEncoding, fit_node_encoding
 from jaxgad.graph.columns import Matrix, to_dense
 from jaxgad.graph.graph import Graph
-from jaxgad.graph.padding import graph_bucket
 from jaxgad.scout.model import NEIGHBOURS, OWN
 from jaxgad.scout.profile import Space, profile
 from jaxgad.scout.quantiles import Quantiles
@@ -21,10 +20,10 @@ PLAIN_COLUMNS, COLUMN_STEP = 200, 32
 
 
 class Profiled(NamedTuple):
-    """A graph's profiles, in rows padded with zeros, and its encoded columns."""
+    """A graph's profiles, and its encoded columns."""
 
     graph: Graph
-    profiles: Float[np.ndarray, "padded 2*statistics"]
+    profiles: Float[np.ndarray, "nodes 2*statistics"]
     encoded: Matrix
 
 
@@ -41,12 +40,7 @@ class Profiling:
             graph.check_timed("This model")
         encoded = self.encoding(graph)
         found = profile(graph, encoded, self.space, self.encoding.amounts, self.timed)
-        return self._profiled(graph, list(found.values()), encoded)
-
-    def _profiled(self, graph: Graph, statistics: list[np.ndarray], encoded: Matrix) -> Profiled:
-        profiles = np.zeros((2 * len(statistics), graph_bucket(graph.num_nodes)), np.float32).T
-        self.quantiles(statistics, out=profiles[: graph.num_nodes])
-        return Profiled(graph, profiles, encoded)
+        return Profiled(graph, self.quantiles(list(found.values())), encoded)
 
     @property
     def landscape(self) -> Float[np.ndarray, " 2*statistics"]:
@@ -75,7 +69,7 @@ def fit_profiling(graph: Graph) -> tuple[Profiling, Profiled]:
     space, timed = Space.of(graph, encoded), graph.edge_times is not None
     statistics = list(profile(graph, encoded, space, encoding.amounts, timed).values())
     profiling = Profiling(encoding, space, timed, Quantiles.of(statistics))
-    return profiling, profiling._profiled(graph, statistics, encoded)
+    return profiling, Profiled(graph, profiling.quantiles(statistics), encoded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,16 +83,16 @@ class Standardiser:
     def of(cls, features: Float[np.ndarray, "nodes columns"]) -> "Standardiser":
         means = features.mean(0, dtype=np.float64)
         squares = np.einsum("ij,ij->j", features, features, dtype=np.float64) / len(features)
-        return cls(*np.float32([means, np.sqrt((squares - means**2).clip(0) + 1e-6)]))
+        return cls(*np.array([means, np.sqrt((squares - means**2).clip(0) + 1e-6)], np.float32))
 
-    def __call__(self, features: np.ndarray, rows: int) -> Float[np.ndarray, "rows padded"]:
-        padded = np.zeros((rows, len(self.groups)), np.float32)
-        inner = padded[: len(features), : features.shape[1]]
+    def __call__(self, features: np.ndarray) -> Float[np.ndarray, "nodes padded"]:
+        padded = np.zeros((len(features), len(self.groups)), np.float32)
+        inner = padded[:, : features.shape[1]]
         np.divide(np.subtract(features, self.means, out=inner), 2 * self.deviations, out=inner)
         np.multiply(np.arcsinh(inner, out=inner), 2, out=inner)
         return padded
 
     @property
     def groups(self) -> Int[np.ndarray, " padded"]:
-        groups = np.repeat(np.int32([OWN, NEIGHBOURS]), len(self.means) // 2)
+        groups = np.repeat(np.array([OWN, NEIGHBOURS], np.int32), len(self.means) // 2)
         return np.pad(groups, (0, -len(groups) % COLUMN_STEP))

@@ -25,13 +25,11 @@ def score_prior(
     config: ScoutConfig,
     params: Params,
     context: Float[Array, "2 width"],
-    profiles: Float[Array, "inputs nodes"],
+    profiles: Float[Array, "nodes inputs"],
     count: Count,
 ) -> Logits:
     prior = bind(config, params).prior
-    return map_blocks(
-        lambda rows: prior(rows, context), profiles.T, count, block_rows(config.width)
-    )
+    return map_blocks(lambda rows: prior(rows, context), profiles, count, block_rows(config.width))
 
 
 @program

@@ -31,13 +31,12 @@ class Quantiles:
         fitted = zip(*in_threads(_fit, statistics), strict=True)
         return cls(*(np.array(part, np.float32) for part in fitted))
 
-    def __call__(
-        self, statistics: Sequence[Vector], out: Float[np.ndarray, "nodes 2*statistics"]
-    ) -> None:
-        """Write each statistic's rank as a normal score, then its distance from the median.
+    def __call__(self, statistics: Sequence[Vector]) -> Float[np.ndarray, "nodes 2*statistics"]:
+        """Each statistic's rank as a normal score, then its distance from the median.
 
         Ranks are alike in every graph. Distances tell how far out the last few are.
         """
+        out = np.empty((2 * len(statistics), len(statistics[0])), np.float32).T
 
         def place(index: int) -> None:
             values = statistics[index]
@@ -46,6 +45,7 @@ class Quantiles:
             out[:, len(statistics) + index] = np.arcsinh(distances)
 
         in_threads(place, range(len(statistics)))
+        return out
 
 
 def _fit(values: Vector) -> tuple[np.ndarray, np.ndarray, float, float]:

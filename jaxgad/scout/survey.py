@@ -1,8 +1,8 @@
 """A graph as Scout sees it before any label, and what labels then teach it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -28,6 +28,8 @@ from jaxgad.scout.preparation import Profiled, Profiling, Standardiser
 from jaxgad.scout.trees import Forest, as_forest, grow
 
 CONTEXT_NODES = 2048
+# Rows go to the device this many at a time, so a graph need not fit there, and all share a program.
+CHUNK_ROWS = 2**15
 # The most nodes of each kind that the adapter sees.
 SUPPORT = {BACKGROUND: 192, KNOWN_NORMAL: 96, KNOWN_ANOMALY: 96}
 ROLE_LABELS = {BACKGROUND: UNKNOWN, KNOWN_NORMAL: NORMAL, KNOWN_ANOMALY: ANOMALOUS}
@@ -87,21 +89,18 @@ class Survey:
 
     @property
     def ranks(self) -> Float[np.ndarray, "nodes statistics"]:
-        profiles = self.profiled.profiles
-        return profiles[: self.graph.num_nodes, : profiles.shape[1] // 2]
+        return np.hsplit(self.profiled.profiles, 2)[0]
 
     @cached_property
-    def prior(self) -> Float[np.ndarray, " padded"]:
-        profiles, count = self.profiled.profiles.T, self.graph.num_nodes
-        return np.asarray(
-            programs.score_prior(self.config, self.params, self.context, profiles, count)
-        )
+    def prior(self) -> Scores:
+        score = partial(programs.score_prior, self.config, self.params, self.context)
+        return _in_chunks(score, self.profiled.profiles)
 
     @cached_property
     def _standardised(self) -> tuple[Standardiser, Nodes]:
         features = self.profiling.features(self.profiled)
         standardiser, profiles = self.frozen or Standardiser.of(features), self.profiled.profiles
-        return standardiser, Nodes._make([profiles, standardiser(features, len(profiles))])
+        return standardiser, Nodes._make([profiles, standardiser(features)])
 
     def learn(self, labels: Sequence[Labels], seeds: Sequence[int]) -> list[Lesson | None]:
         """A lesson from each set of labels, if they hold any. The network fits under one `vmap`."""
@@ -115,20 +114,19 @@ class Survey:
                 self._standardised[0],
                 select(fits, index),
                 *self._forest(each, seed),
-                np.count_nonzero(each == ANOMALOUS),
+                int(np.sum(each == ANOMALOUS)),
             )
             for index, (each, seed) in enumerate(zip(labels, seeds, strict=True))
         ]
 
     def scores(self, lesson: Lesson | None) -> Scores:
-        count = self.graph.num_nodes
         if lesson is None:
-            return self.prior[:count].copy()
-        rows = self._standardised[1], self.prior, count
-        logits = np.asarray(programs.score_adapted(self.config, lesson.adaptation, *rows))[:count]
+            return self.prior
+        rows = self._standardised[1], self.prior
+        logits = _in_chunks(partial(programs.score_adapted, self.config, lesson.adaptation), *rows)
         if lesson.forest is None:
-            return logits.copy()
-        trees = np.asarray(programs.score_forest(self.config, lesson.forest, *rows))[:count]
+            return logits
+        trees = _in_chunks(partial(programs.score_forest, self.config, lesson.forest), *rows)
         return logits + lesson.tree_share * (trees - logits)
 
     def _support(self, labels: Labels, seed: int) -> tuple[Support, np.ndarray]:
@@ -157,3 +155,15 @@ class Survey:
         weights = np.where(labels[rows] == UNKNOWN, PRESUMED_WEIGHT, 1)
         forest = as_forest(grow(columns, labels[rows] == ANOMALOUS, weights, seed))
         return forest, MOST_TREE_SHARE * len(anomalies) / (len(anomalies) + HALF_SHARE_ANOMALIES)
+
+
+def _in_chunks(score: Callable[..., Any], *rows: Any) -> Scores:
+    total, parts = len(jax.tree.leaves(rows)[0]), []
+    for start in range(0, total, CHUNK_ROWS):
+        chunk, count = (
+            select(rows, slice(start, start + CHUNK_ROWS)),
+            min(CHUNK_ROWS, total - start),
+        )
+        padded = jax.tree.map(partial(pad_rows, size=CHUNK_ROWS), chunk)
+        parts.append(np.asarray(score(*padded, count))[:count])
+    return np.concatenate(parts)

@@ -31,7 +31,7 @@ def generated_graph(rng: Generator, links: Sequence[str] = TRAINING_LINKS) -> Gr
 
 def can_replant(graph: Graph) -> bool:
     """Whether the graph is large enough to hide new anomalies in."""
-    return min(graph.num_edges, np.count_nonzero(graph.labels != ANOMALOUS)) >= LEAST_PIECE
+    return min(graph.num_edges, int(np.sum(graph.labels != ANOMALOUS))) >= LEAST_PIECE
 
 
 def replanted_graph(graph: Graph, rng: Generator) -> Graph:

@@ -95,7 +95,7 @@ def _bipartite(people: Population, degree: float, rng: Generator) -> Edges:
 
 def _teams(people: Population, degree: float, rng: Generator) -> Edges:
     """Cliques that are normal, as among co-authors or the reviewers of one product."""
-    size, pairs = len(people.activity), []
+    size, pairs = len(people.activity), list[np.ndarray]()
     while sum(pair.shape[1] for pair in pairs) < size * degree / 2:
         members = int(np.clip(rng.lognormal(np.log(1.5 + degree**0.5), 0.5), 2, 40))
         leaders = people.draw(max(size // (10 * members), 1), rng)
@@ -152,12 +152,14 @@ def _table(people: Population, rng: Generator) -> Features:
         lambda z: (0.5 + rng.uniform(0.2, 0.7) * z).clip(0, 1),
     ]
     signals = _signals(people, int(log_uniform(rng, 4, 48)), rng)
-    chosen = rng.choice(len(shapes), signals.shape[1], p=rng.dirichlet(np.ones(len(shapes))))
+    chosen = rng.choice(
+        np.arange(len(shapes)), len(signals.T), p=rng.dirichlet(np.ones(len(shapes)))
+    )
     return np.stack([shapes[i](z) for i, z in zip(chosen, signals.T, strict=True)], axis=1)
 
 
 def _words(people: Population, rng: Generator) -> Features:
-    words = rng.integers(250, 400)
+    words = int(rng.integers(250, 400))
     topics = _signals(people, words, rng) * rng.uniform(0.7, 2)
     rates = np.exp(topics) * rng.lognormal(0, 1, words)
     lengths = log_uniform(rng, 6, 60) * rng.lognormal(0, rng.uniform(0.1, 0.9), (len(rates), 1))

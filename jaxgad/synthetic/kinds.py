@@ -41,8 +41,9 @@ def _spam(graph: Graph, nodes: Nodes, rng: Generator) -> Graph:
     """Many edges to or from strangers."""
     usual = 2 * graph.num_edges / graph.num_nodes
     own = nodes.repeat(rng.poisson(3 + usual * log_uniform(rng, 0.3, 3), len(nodes)))
-    ends = own, rng.integers(graph.num_nodes, size=len(own))
-    return add_edges(graph, *(ends if rng.random() < 0.6 else ends[::-1]), rng)
+    others = rng.integers(graph.num_nodes, size=len(own))
+    src, dst = (own, others) if rng.random() < 0.6 else (others, own)
+    return add_edges(graph, src, dst, rng)
 
 
 def _rewiring(graph: Graph, nodes: Nodes, rng: Generator) -> Graph:

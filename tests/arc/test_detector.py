@@ -43,8 +43,7 @@ def test_how_links_are_stored_does_not_matter(arc, small, labels):
 @both_settings
 def test_padding_and_block_size_do_not_matter(arc, small, labels, monkeypatch):
     expected = arc.score(small, labels).scores
-    monkeypatch.setattr(padding, "LEAST_NODES", 410)
-    monkeypatch.setattr(padding, "LEAST_EDGES", 5000)
+    monkeypatch.setattr(padding, "graph_bucket", lambda size, small=None: size + 10)
     monkeypatch.setattr(programs, "block_rows", lambda width: 96)
     monkeypatch.setattr(programs, "KEPT_FLOATS", 0)
     assert_allclose(arc.score(small, labels).scores, expected, atol=1e-5)
@@ -146,3 +145,12 @@ def test_graphs_of_similar_size_share_compiled_programs(arc, small, caplog):
 def test_mistakes_are_named(arc, small, mistake, message):
     with pytest.raises(jaxgad.InputError, match=message):
         mistake(arc, small)
+
+
+def test_a_large_graph_scores_the_same_without_its_columns_of_zeros(arc, small, monkeypatch):
+    normals = dict.fromkeys(np.flatnonzero(small.labels == 0)[:10].tolist(), 0)
+    expected = arc.score(small, normals)
+    monkeypatch.setattr("jaxgad.arc.preparation.SMALL_NODES", (100,))
+    assert expected.detector.alignment(small).nodes.shape[1] == 16
+    assert_allclose(arc.score(small, normals).scores, expected.scores, atol=1e-5)
+    assert_allclose(expected.detector.score(small).scores, expected.scores, atol=1e-5)

@@ -56,7 +56,6 @@ def test_amounts_directions_and_times_show_in_the_profile():
 @pytest.mark.parametrize("seed", range(3))
 def test_ranks_are_normal_scores_in_which_ties_share_a_rank(seed):
     values = np.random.default_rng(seed).poisson(3, 4000).astype(np.float32)
-    placed = np.empty((4000, 2), np.float32)
-    Quantiles.of([values])([values], placed)
+    placed = Quantiles.of([values])([values])
     expected = norm.ppf((rankdata(values) - 0.5) / 4000)
     assert_allclose(placed[values < 8, 0], expected[values < 8], atol=1e-3)
