@@ -15,7 +15,7 @@ ARC_TRAINING = ("pubmed", "flickr", "questions", "yelpchi")
 
 
 def find(data: Path, names: Sequence[str], required: bool = True) -> dict[str, Path]:
-    """Those of the graphs that are anywhere in DATA, as name.mat or a folder. It names the others."""
+    """The graphs that are anywhere in DATA, as name.mat or a folder. It names the others."""
     paths = [*filter(Path.is_dir, sorted(data.rglob("*"))), *sorted(data.rglob("*.mat"))]
     there = {path.stem.lower(): path for path in paths}
     if lacking := [name for name in names if name not in there]:

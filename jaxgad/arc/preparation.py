@@ -51,7 +51,7 @@ def fit_alignment(config: ARCConfig, graph: Graph) -> tuple[Alignment, jraph.Gra
 
 
 def _padded(graph: Graph, projection: Projection, features: Matrix) -> jraph.GraphsTuple:
-    """A large graph goes without the zeros that fill up a narrow table. Small ones share a shape."""
+    """A large graph leaves out the zeros that fill a narrow table. Small ones share a shape."""
     if graph.num_nodes >= SMALL_NODES[-1] or graph.neighbours.nnz > SMALL_EDGES[-1]:
         used = bucket(int(projection.basis.any(0).sum()), least=8)
         projection = projection.components(slice(used))

@@ -60,7 +60,7 @@ def evaluate(
     process_id: Annotated[int | None, _option("Hosts", "Which this is, from 0.", min=0)] = None,
     table: Given,
 ) -> None:
-    """Compare methods over graphs, label budgets and seeds. After a kill, run it again to resume."""
+    """Compare methods over graphs, budgets and seeds. After a kill, run it again to resume."""
     import jax
 
     from jaxgad.cli.outputs import check_outputs

@@ -14,7 +14,7 @@ FIGRAPH_FILES = (
 
 
 class File(NamedTuple):
-    """`expected` is a git blob id, the SHA-256 of a zip's one CSV, or a pattern of the first line."""
+    """`expected` is a git blob id, the SHA-256 of a zip's CSV, or a first line's pattern."""
 
     name: str
     url: str | None

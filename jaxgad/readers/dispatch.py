@@ -25,8 +25,8 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
     Args:
         source: an edge table (CSV, TSV, Parquet or a DataFrame), a folder with `edges.*` and
             perhaps `nodes.*`, a `.mat` or `.npz` file, the raw files of Elliptic,
-            DGraph-Fin or FiGraph, a name that `jaxgad datasets` lists, "demo", a sparse adjacency matrix, a NetworkX graph, a PyG
-            `Data` or a `jraph.GraphsTuple`.
+            DGraph-Fin or FiGraph, a name that `jaxgad datasets` lists, "demo", a sparse
+            adjacency matrix, a NetworkX graph, a PyG `Data` or a `jraph.GraphsTuple`.
         nodes: the node table that goes with an edge table.
         schema: other names for columns and labels, and how to read ambiguous values.
 

@@ -45,7 +45,7 @@ def circles(graph: Graph) -> sp.csr_array:
 def circle_statistics(
     graph: Graph, features: Matrix, directions: Float[np.ndarray, "nodes components"]
 ) -> Statistics:
-    """How tight each circle is, and how like its node: in all features and in leading components."""
+    """How tight each circle is, and how like its node: in all features and in components."""
     circle = circles(graph)
     sizes = np.diff(circle.indptr)
     inverse = 1 / row_lengths(features).clip(1e-6)

@@ -51,7 +51,7 @@ class Support(NamedTuple):
 
 
 class Adaptation(NamedTuple):
-    """A fitted kernel regression. The score is trust × prior + slopes · x + Σ coefficient × kernel."""
+    """A kernel regression: trust × prior + slopes · x + Σ coefficient × kernel."""
 
     trust: Float[Array, ""]
     offset: Float[Array, ""]

@@ -14,7 +14,7 @@ FEW = 50
 
 
 class Forest(NamedTuple):
-    """A row goes to a node's first child if it is at most the threshold. Leaves point to themselves."""
+    """A value up to a node's threshold goes to its first child. Leaves point to themselves."""
 
     columns: Int[np.ndarray, "trees nodes"]
     thresholds: Float[np.ndarray, "trees nodes"]
