@@ -3,8 +3,9 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-CANDIDATE_SHARE, LEAST_CANDIDATES, MOST_CANDIDATES = 0.25, 200, 5000
-MOST_SUGGESTIONS = 2000
+MOST_CANDIDATES, MOST_SUGGESTIONS = 20_000, 2000
+# The top node is this many times as promising as the last.
+TOP_ODDS = 5
 
 
 def suggest(
@@ -21,9 +22,11 @@ def suggest(
     open_rows = ranked[~labelled[ranked]]
     if traits is None:
         return open_rows[:count]
-    size = int(np.clip(CANDIDATE_SHARE * len(ranked), LEAST_CANDIDATES, MOST_CANDIDATES))
-    candidates = open_rows[: max(size, 2 * count)]
-    points, promise = traits[candidates], 1 / (1 + 4 * np.arange(len(candidates)) / size)
+    candidates = open_rows
+    if len(open_rows) > MOST_CANDIDATES:  # All of the top, and ever fewer further down.
+        places = np.unique(np.geomspace(1, len(open_rows), 2 * MOST_CANDIDATES).astype(int))
+        candidates = open_rows[places - 1]
+    points, promise = traits[candidates], 1 / np.linspace(1, TOP_ODDS, len(candidates))
     gaps = np.full(len(candidates), 4.0 * traits.shape[1])
 
     def cover(row: int) -> None:

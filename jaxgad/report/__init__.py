@@ -1,1 +1,5 @@
 """Reasons for alerts, plots, and the HTML page."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["plots"])

@@ -57,6 +57,9 @@ def save_checkpoint(path: str | os.PathLike[str], state: Mapping[str, Any]) -> N
             orbax.save_checkpointables(staging / folder, {"arrays": arrays})
         except ValueError as error:  # This is how TensorStore reports a failed write.
             raise OSError(f"Could not write {path}: {str(error)[:200]}") from error
+        # Orbax only needs this file to exist, and writes the saver's own path into it.
+        for marker in staging.glob("*/commit_success.txt"):
+            marker.write_bytes(b"")
         (staging / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
         flush_to_disk(staging)
         if not path.exists():

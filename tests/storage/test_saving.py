@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -91,3 +92,9 @@ def test_formulas_stay_text_and_parquet_keeps_them_exactly(tmp_path):
         written = [row["node"] for row in csv.DictReader(file)]
     assert written == ["'" + text for text in ids[:4]] + list(ids[4:])
     assert pd.read_parquet(tmp_path / "scores.parquet")["node"].tolist() == ids.tolist()
+
+
+def test_a_model_does_not_tell_where_it_was_saved(arc, tmp_path):
+    arc.save(tmp_path / "model")
+    files = filter(Path.is_file, (tmp_path / "model").rglob("*"))
+    assert not any(str(tmp_path).encode() in file.read_bytes() for file in files)
