@@ -16,6 +16,7 @@ from jaxgad.result import Result
 
 # A figure is suspect beyond this quantile of the ordinary nodes' figures.
 RARE = 0.95
+PRICED = 100_000
 ORDINARY_NODES, MOST_COMPARED, MOST_NAMED, LEAST_BURST = 150, 400, 50, 3
 
 
@@ -46,9 +47,13 @@ class EdgeCauses:
         figures = {name: list(map(measure, theirs)) for name, measure in measures.items()}
         self.usual = {name: np.quantile(f, 0.5, method="lower") for name, f in figures.items()}
         self.rare = {name: np.quantile(f, RARE, method="lower") for name, f in figures.items()}
-        self.prices = {}
+        self.prices, edges = (
+            {},
+            np.arange(0, self.graph.num_edges, self.graph.num_edges // PRICED + 1),
+        )
+        calm = np.setdiff1d(edges, np.concatenate([self.dealings[row].edges for row in top]))
         for name, values in edge_amounts(self.graph).items():
-            sample = values[:: len(values) // 100_000 + 1]
+            sample = values[calm if len(calm) > len(edges) / 10 else edges]
             if np.isfinite(sample).any():
                 self.prices[name] = np.quantile(sample[np.isfinite(sample)], [0.5, 0.99])
 
@@ -135,8 +140,10 @@ class EdgeCauses:
         ids = list(dict.fromkeys(self.graph.nodes[own.others].tolist()))
         busiest, times = own.edges[self._busiest(own)], self.graph.edge_times
         if self.calendar and times and 2 * len(busiest) > len(own.edges):
-            slot = self.calendar.slots_of(times, busiest[:1])[0]
-            start, end = facts["period"] = self.calendar.start(slot), self.calendar.start(slot + 1)
+            slots = self.calendar.slots_of(times, busiest)
+            start, end = facts["period"] = tuple(
+                map(self.calendar.start, (min(slots), max(slots) + 1))
+            )
             text += f", from {figure(start)} to {figure(end)}"
         named = tuple(ids[:MOST_NAMED])
         reason = Reason(kind=kind, text=f"{text} ({listing(ids)})", counterparties=named, **facts)
@@ -158,10 +165,20 @@ class EdgeCauses:
         return best, tightness
 
     def _busiest(self, own: Dealings) -> np.ndarray:
-        """Which of the edges fall in the slot that has most of them."""
+        """The edges of the busiest slot, and of one beside it if the rush runs over."""
         if self.calendar is None or self.graph.edge_times is None:
             return np.zeros(len(own.edges), bool)
-        return _commonest(self.calendar.slots_of(self.graph.edge_times, own.edges))
+        slots = self.calendar.slots_of(self.graph.edge_times, own.edges)
+        most = _commonest(slots)
+        beside = np.isin(slots, np.r_[slots[most][:1] - 1, slots[most][:1] + 1])
+        beside[beside] = _commonest(slots[beside])
+        stands_out = beside.sum() >= max(2, most.sum() / 2, 2 * self._pace(slots[~most & ~beside]))
+        return most | beside if stands_out else most
+
+    @staticmethod
+    def _pace(slots: np.ndarray) -> float:
+        """The mean number of edges in a slot that has any."""
+        return len(slots) / max(len(np.unique(slots)), 1)
 
     def _dealings(self, rows: Rows) -> dict[int, Dealings]:
         """Each row's edges, but for loops and for any that are later than the row."""
