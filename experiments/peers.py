@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from unittest import mock
 
 import jaxgad
-from jaxgad.detector import Labels, Scoring
+from jaxgad.detector import Fitter, Memo, Scoring
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +20,10 @@ class Peer(jaxgad.Detector):
     model: str = "DOMINANT"
     most_nodes: int = 8000
 
-    def _fit(self, graph: jaxgad.Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
+    def _prepare(self, graph: jaxgad.Graph, memo: Memo) -> Fitter[Self]:
+        return lambda draws, seeds: [(self, self._fit(graph, seed)) for seed in seeds]
+
+    def _fit(self, graph: jaxgad.Graph, seed: int) -> Scoring:
         import pygod.detector
         import torch
 
@@ -34,7 +37,7 @@ class Peer(jaxgad.Detector):
         # compiled extension which PyPI does not have.
         with mock.patch("pygod.detector.base.NeighborLoader", lambda data, *_, **__: [data]):
             fitted = getattr(pygod.detector, self.model)().fit(data)
-        return self, Scoring(fitted.decision_score_.numpy(), self.model)
+        return Scoring(fitted.decision_score_.numpy(), self.model)
 
     def _score(self, graph: jaxgad.Graph) -> Scoring:
         raise jaxgad.InputError("A peer scores only the graph that it is fitted to.")

@@ -13,12 +13,11 @@ import typer
 
 import jaxgad
 from experiments.tables import finished_cells, print_means
-from jaxgad.detector import Memo, Scorer
 from jaxgad.graph.columns import Columns
 from jaxgad.graph.graph import UNKNOWN
 from jaxgad.graph.randomness import stream
-from jaxgad.scout.preparation import fit_profiling
-from jaxgad.scout.survey import Survey
+from jaxgad.scout.preparation import Profiled, Profiling
+from jaxgad.scout.survey import Lesson, Survey
 from jaxgad.suggestions import suggest
 
 NONE, NORMALS = jaxgad.Budget(), jaxgad.Budget(normals=10)
@@ -34,18 +33,16 @@ class PlainSurvey(Survey):
         """How far out a node is, over its whole profile."""
         return np.square(self.profiled.profiles).mean(1)
 
+    def scores(self, lesson: Lesson | None) -> np.ndarray:
+        return super().scores(lesson and replace(lesson, tree_share=1.0))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WithoutNetwork(jaxgad.Scout):
     """The profile's outlyingness if there are no labels, and the trees alone if there are."""
 
-    def _prepare(self, graph: jaxgad.Graph, memo: Memo) -> Scorer:
-        profiled = memo.once("profile", lambda: fit_profiling(graph))
-        survey = PlainSurvey.of(self.config, self._weights(), *profiled)
-        return lambda draws, seeds: [
-            survey.scores(lesson and replace(lesson, tree_share=1.0))
-            for lesson in survey.learn(draws, seeds)
-        ]
+    def _survey(self, profiling: Profiling, profiled: Profiled) -> Survey:
+        return PlainSurvey.of(self.config, self._weights(), profiling, profiled)
 
 
 @app.command()

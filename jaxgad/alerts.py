@@ -6,9 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxgad.errors import InputError
-from jaxgad.graph.graph import NORMAL
-
-Scores = Float[np.ndarray, " rows"]
+from jaxgad.graph.graph import NORMAL, Scores
 
 QUANTILES = 1001
 NOTABLE_DRIFT = 0.1
@@ -16,18 +14,21 @@ NOTABLE_DRIFT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """What a fitted detector remembers of its own graph's scores."""
+    """What a fitted detector remembers of its own graph. `learned` are hashes of labelled rows."""
 
     quantiles: Float[np.ndarray, " quantiles"]
     rows: int
     normal_scores: Float[np.ndarray, " normals"]
+    learned: Int[np.ndarray, " learned"]
     threshold: float | None = None
 
     @classmethod
-    def of(cls, scores: Scores, labels: Int[np.ndarray, " rows"] | None) -> "Reference":
+    def of(
+        cls, scores: Scores, labels: Int[np.ndarray, " rows"] | None, learned: np.ndarray
+    ) -> "Reference":
         ranks = np.linspace(0, len(scores) - 1, min(QUANTILES, len(scores))).round().astype(int)
         normals = scores[:0] if labels is None else scores[labels == NORMAL]
-        return cls(np.sort(scores)[ranks], len(scores), np.sort(normals))
+        return cls(np.sort(scores)[ranks], len(scores), np.sort(normals), np.unique(learned))
 
     def drift(self, scores: Scores) -> tuple[float, bool]:
         """The Kolmogorov-Smirnov distance to new scores, and whether it is more than chance."""

@@ -7,19 +7,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from jaxgad.alerts import Reference
 from jaxgad.errors import InputError
-from jaxgad.graph.graph import UNKNOWN, Graph
+from jaxgad.graph.graph import UNKNOWN, Graph, Labels, Scores
+from jaxgad.graph.hashes import hash_rows
 from jaxgad.graph.labels import check_labels
 from jaxgad.result import Result
 from jaxgad.settings import check_seed
 from jaxgad.storage.checkpoint import save_checkpoint
 
-Labels = Int[np.ndarray, " rows"]
-# From several draws of labels, each with its seed, to the scores of each.
-Scorer = Callable[[Sequence[Labels], Sequence[int]], Sequence[Float[np.ndarray, " rows"]]]
+Fitted = TypeVar("Fitted")
+# From several draws of labels, each with its seed: the scores of each, or its detector and scoring.
+Scorer = Callable[[Sequence[Any], Sequence[int]], Sequence[Scores]]
+Fitter = Callable[[Sequence[Labels | None], Sequence[int]], Sequence[tuple[Fitted, "Scoring"]]]
 Kept = TypeVar("Kept")
 
 
@@ -37,7 +39,7 @@ class Scoring:
     """What a method computes.
 
     Attributes:
-        learned: rows whose labels the method has trained on, which metrics leave out.
+        learned: the rows whose labels it trained on, if not those that were given.
         calibration: the labels that may set a false-positive rate, if not all that were given.
         traits: coordinates in which rows that the method sees as alike lie close.
     """
@@ -49,6 +51,10 @@ class Scoring:
     learned: Bool[np.ndarray, " rows"] | None = None
     calibration: Labels | None = None
     traits: Float[np.ndarray, "rows traits"] | None = None
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(self.scores).all():
+            raise InputError("The scores overflowed: some features are too large. Scale them.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +79,13 @@ class Detector(ABC):
 
     def fit(self, graph: Graph, labels: Any = None, seed: int = 0) -> Self:
         """A new detector, with everything frozen to this graph."""
-        return self._fit_with_reference(graph, resolve_labels(labels, graph), seed)[0]
+        return self.fit_seeds(graph, labels, [seed])[0]
+
+    def fit_seeds(
+        self, graph: Graph, labels: Any = None, seeds: Sequence[int] = (0,)
+    ) -> list[Self]:
+        """`fit` for several seeds at once, on one preparation and under one `vmap`."""
+        return [fitted for fitted, _ in self._frozen(graph, resolve_labels(labels, graph), seeds)]
 
     def score(self, graph: Graph, labels: Any = None, seed: int = 0) -> Result:
         """Score every row. A detector that was never fitted first fits to this graph.
@@ -83,9 +95,8 @@ class Detector(ABC):
         """
         known = resolve_labels(labels, graph)
         if self.reference is None:
-            return _result(*self._fit_with_reference(graph, known, seed), graph, known)
-        scoring = self._score(graph)
-        _check_finite(scoring)
+            return _result(*self._frozen(graph, known, [seed])[0], graph, known)
+        scoring = replace(self._score(graph), learned=self.learned_rows(graph))
         drift, notable = self.reference.drift(scoring.scores)
         notes = list(scoring.notes)
         if known is not None:
@@ -107,10 +118,22 @@ class Detector(ABC):
 
     def prepare(self, graph: Graph, memo: Memo | None = None) -> Scorer:
         """Do once all that needs no labels. The function returned scores many draws of them."""
-        if not self.fitted:
-            return self._prepare(graph, Memo() if memo is None else memo)
-        scores = self._score(graph).scores
-        return lambda draws, seeds: [scores] * len(seeds)
+        if self.fitted:
+            scores = self.score(graph).scores
+            return lambda draws, seeds: [scores] * len(seeds)
+        fit = self._prepare(graph, Memo() if memo is None else memo)
+
+        def score(draws: Sequence[Any], seeds: Sequence[int]) -> list[Scores]:
+            fits = fit([resolve_labels(labels, graph) for labels in draws], _checked(seeds))
+            return [scoring.scores for _, scoring in fits]
+
+        return score
+
+    def learned_rows(self, graph: Graph) -> Bool[np.ndarray, " rows"]:
+        """The rows whose labels the detector was fitted with, known by their ids."""
+        if self.reference is None or not len(self.reference.learned):
+            return np.zeros(graph.num_rows, bool)
+        return np.isin(hash_rows(graph), self.reference.learned)
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
@@ -120,26 +143,21 @@ class Detector(ABC):
         reference = state["reference"] and Reference(**state["reference"])
         return replace(cls._from_state(state), reference=reference)
 
-    def _fit_with_reference(
-        self, graph: Graph, labels: Labels | None, seed: int
-    ) -> tuple[Self, Scoring]:
-        check_seed(seed)
-        fitted, scoring = self._fit(graph, labels, seed)
-        return fitted._with_reference(scoring, labels), scoring
-
-    def _with_reference(self, scoring: Scoring, labels: Labels | None) -> Self:
-        _check_finite(scoring)
-        labels = labels if scoring.calibration is None else scoring.calibration
-        return replace(self, reference=Reference.of(scoring.scores, labels))
-
-    def _prepare(self, graph: Graph, memo: Memo) -> Scorer:
-        return lambda draws, seeds: [
-            self._fit(graph, *each)[1].scores for each in zip(draws, seeds, strict=True)
-        ]
+    def _frozen(
+        self, graph: Graph, labels: Labels | None, seeds: Sequence[int]
+    ) -> list[tuple[Self, Scoring]]:
+        """Each seed's fitted detector, which remembers its scores and the rows it learned from."""
+        seeds, fits = _checked(seeds), []
+        for fitted, scoring in self._prepare(graph, Memo())([labels] * len(seeds), seeds):
+            learned = _known(graph, labels) if scoring.learned is None else scoring.learned
+            calibration = labels if scoring.calibration is None else scoring.calibration
+            reference = Reference.of(scoring.scores, calibration, hash_rows(graph, learned))
+            fits.append((replace(fitted, reference=reference), replace(scoring, learned=learned)))
+        return fits
 
     @abstractmethod
-    def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
-        """The fitted detector, and its scores on this graph."""
+    def _prepare(self, graph: Graph, memo: Memo) -> Fitter[Self]:
+        """Do what needs no labels, and return the function that does the rest."""
 
     @abstractmethod
     def _score(self, graph: Graph) -> Scoring:
@@ -178,13 +196,20 @@ def resolve_labels(labels: Any, graph: Graph) -> Labels | None:
     return aligned
 
 
-def _check_finite(scoring: Scoring) -> None:
-    if not np.isfinite(scoring.scores).all():
-        raise InputError("The scores overflowed: some features are too large. Scale them.")
+def _checked(seeds: Sequence[int]) -> list[int]:
+    if not len(seeds):
+        raise InputError("Give at least one seed.")
+    for seed in seeds:
+        check_seed(seed)
+    return list(seeds)
+
+
+def _known(graph: Graph, labels: Labels | None) -> Bool[np.ndarray, " rows"]:
+    return np.zeros(graph.num_rows, bool) if labels is None else labels != UNKNOWN
 
 
 def _result(detector: Detector, scoring: Scoring, graph: Graph, labels: Labels | None) -> Result:
-    judged = np.ones(graph.num_rows, bool) if labels is None else labels == UNKNOWN
+    assert scoring.learned is not None
     return Result(
         scores=scoring.scores,
         graph=graph,
@@ -194,5 +219,5 @@ def _result(detector: Detector, scoring: Scoring, graph: Graph, labels: Labels |
         diagnostics=scoring.diagnostics,
         labels=labels,
         traits=scoring.traits,
-        judged=judged if scoring.learned is None else judged & ~scoring.learned,
+        judged=~(_known(graph, labels) | scoring.learned),
     )

@@ -14,6 +14,7 @@ LIMITS = {
     "rows for one node": 8192,
     "encoded columns": 20_000,
 }
+MOST_SUGGESTIONS, MOST_EXPLAINED = 2000, 10_000
 UNPACKED_ALLOWANCE = 2**30
 UNPACKED_RATIO = 200
 

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from jaxtyping import Float
 
-from jaxgad.detector import Detector, Labels
+from jaxgad.compute.training import Params
+from jaxgad.detector import Detector
 from jaxgad.errors import InputError, examples
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, TEST, UNKNOWN, VALIDATION, Graph
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, TEST, UNKNOWN, VALIDATION, Graph, Labels
 from jaxgad.settings import check_seed
 from jaxgad.storage.checkpoint import load_checkpoint
 
-Params = Mapping[str, Any]
 Losses = Float[np.ndarray, " steps"]
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["column", "columns", "ring", "burst", "repeats", "amounts", "counterparties", "none"]
+Kind = Literal[
+    "column", "columns", "twins", "ring", "burst", "repeats", "amounts", "counterparties", "none"
+]
 
 
 @dataclass(frozen=True, kw_only=True)

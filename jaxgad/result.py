@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -18,10 +18,11 @@ from jaxgad.errors import InputError
 from jaxgad.graph.graph import NORMAL, UNKNOWN, Graph
 from jaxgad.graph.groups import connected_groups
 from jaxgad.graph.padding import pad_rows
+from jaxgad.limits import MOST_SUGGESTIONS
 from jaxgad.reason import Reason
 from jaxgad.settings import check_number
 from jaxgad.storage.tables import write_table
-from jaxgad.suggestions import MOST_SUGGESTIONS, suggest
+from jaxgad.suggestions import suggest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,15 +107,15 @@ class Result:
     def with_suggestions(self, count: int) -> "Result":
         """The same scores, with the unlabelled nodes that are most worth labelling next."""
         check_number("The number of suggestions", count, int, 0, MOST_SUGGESTIONS)
-        labelled = (
-            np.zeros(len(self.scores), bool) if self.labels is None else self.labels != UNKNOWN
-        )
-        return replace(self, suggested=suggest(self.order, self.traits, labelled, count))
+        return replace(self, suggested=suggest(self.order, self.traits, ~self.judged, count))
 
     @property
-    def suggestions(self) -> list[int | str]:
-        """The ids that `with_suggestions` chose, best first."""
-        return [] if self.suggested is None else self.graph.node_ids[self.suggested].tolist()
+    def suggestions(self) -> list[Any]:
+        """The ids that `with_suggestions` chose, best first; (id, time) where rows have times."""
+        rows = np.zeros(0, int) if self.suggested is None else self.suggested
+        times = self.graph.row_times
+        ids = self.graph.node_ids[rows].tolist()
+        return ids if times is None else list(zip(ids, times.values[rows].tolist(), strict=True))
 
     def groups(self) -> list[list[int | str]]:
         """The ids of flagged nodes that are connected to one another, largest group first.

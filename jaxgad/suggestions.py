@@ -3,7 +3,9 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-MOST_CANDIDATES, MOST_SUGGESTIONS = 20_000, 2000
+from jaxgad.limits import MOST_SUGGESTIONS
+
+MOST_CANDIDATES = 20_000
 # The top node is this many times as promising as the last.
 TOP_ODDS = 5
 

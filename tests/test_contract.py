@@ -176,3 +176,12 @@ def test_models_of_every_released_format_still_score_as_they_did(model):
     result = jaxgad.load(model).score(graph)
     assert_allclose(result.scores, expected.score, atol=1e-3)
     assert result.flags is None or result.flags.tolist() == expected.flag.tolist()
+
+
+def test_labels_that_taught_a_frozen_model_never_judge_it(january):
+    again = january.detector.score(january.graph)
+    assert_array_equal(again.judged, january.judged)
+    assert again.judged[again.with_suggestions(300).suggested].all()
+    cells = jaxgad.evaluate(january.graph, [january.detector, "degree"], seeds=1).to_frame()
+    degrees = jaxgad.measure(january.graph.degrees, np.where(again.judged, NODES.label, -1))
+    assert_allclose(cells.auprc, [january.metrics.auprc, degrees.auprc])

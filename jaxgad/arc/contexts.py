@@ -11,13 +11,11 @@ from jaxtyping import Bool, Float, Int
 from jaxgad.arc import programs
 from jaxgad.arc.config import ARCConfig
 from jaxgad.arc.model import Params, Tokens
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph, Scores
 from jaxgad.graph.padding import bucket, pad_rows, real_nodes
 from jaxgad.graph.randomness import stream
 
 LEAST_SHOTS = 16
-
-Scores = Float[np.ndarray, " nodes"]
 
 
 @dataclass(frozen=True, eq=False)

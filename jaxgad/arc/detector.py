@@ -18,9 +18,10 @@ from jaxgad.arc.contexts import (
     score_against,
 )
 from jaxgad.arc.preparation import Alignment, fit_alignment
-from jaxgad.detector import Labels, Memo, Scorer, Scoring
+from jaxgad.detector import Fitter, Memo, Scoring
 from jaxgad.errors import InputError
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph, Labels, Scores
+from jaxgad.graph.labels import or_unknown
 from jaxgad.pretrained import Losses, Params, Pretrained
 
 
@@ -71,42 +72,36 @@ class ARC(Pretrained):
         aligned = self.alignment(graph) if self.alignment else fit_alignment(self.config, graph)[1]
         return encode(self.config, self._weights(), aligned)
 
-    def _prepare(self, graph: Graph, memo: Memo) -> Scorer:
-        config = self.config
+    def _prepare(self, graph: Graph, memo: Memo) -> Fitter[Self]:
+        config, params = self.config, self._weights()
         rule = (config.scaling, config.edge_features, config.alignment, config.aligned)
-        aligned = memo.once(rule, lambda: fit_alignment(config, graph)[1])
-        encoded = encode(config, self._weights(), aligned)
-        return lambda draws, seeds: [
-            scores for _, scores in fit_contexts(encoded, aligned, graph, draws, seeds)
-        ]
+        alignment, aligned = memo.once(rule, lambda: fit_alignment(config, graph))
+        encoded, notes = encode(config, params, aligned), self._graph_notes(graph, alignment)
 
-    def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
-        params = self._weights()
-        labels = np.full(graph.num_rows, UNKNOWN, np.int8) if labels is None else labels
-        alignment, aligned = fit_alignment(self.config, graph)
-        encoded = encode(self.config, params, aligned)
-        [(context, scores)] = fit_contexts(encoded, aligned, graph, [labels], [seed])
-        notes = []
-        if (normals := np.count_nonzero(labels == NORMAL)) > self.config.max_context:
-            notes.append(
-                f"The context is a sample of {self.config.max_context} of the {normals:,} known "
-                "normals."
-            )
-        if anomalies := np.count_nonzero(labels == ANOMALOUS):
-            notes.append(
-                f"ARC cannot learn from the {anomalies:,} known anomalies, only from normals."
-            )
-        fitted = replace(self, alignment=alignment, context=context)
-        return fitted, fitted._scoring(graph, scores, notes)
+        def fit(draws: Sequence[Labels | None], seeds: Sequence[int]) -> list[tuple[Self, Scoring]]:
+            known = [or_unknown(labels, graph) for labels in draws]
+            found = fit_contexts(encoded, aligned, graph, known, seeds)
+            return [
+                (
+                    replace(self, alignment=alignment, context=context),
+                    _scoring(context, scores, notes + self._label_notes(labels)),
+                )
+                for labels, (context, scores) in zip(known, found, strict=True)
+            ]
+
+        return fit
 
     def _score(self, graph: Graph) -> Scoring:
-        assert self.context is not None
-        return self._scoring(graph, score_against(self._encode(graph), [self.context])[0], [])
-
-    def _scoring(self, graph: Graph, scores: np.ndarray, notes: list[str]) -> Scoring:
         assert self.alignment is not None and self.context is not None
-        notes = self.alignment.encoding.describe(graph) + notes
-        if self.alignment.encoding.flows is not None and (merged := _merged_edges(graph)):
+        [scores] = score_against(self._encode(graph), [self.context])
+        return _scoring(self.context, scores, self._graph_notes(graph, self.alignment))
+
+    def _graph_notes(self, graph: Graph, alignment: Alignment) -> list[str]:
+        notes, merged = (
+            alignment.encoding.describe(graph),
+            graph.num_edges - graph.neighbours.nnz // 2,
+        )
+        if alignment.encoding.flows is not None and merged:
             notes.append(f"Merged {merged:,} repeated, reversed or self edges into plain links.")
         residual = self.config.self_loops and self.config.encoder == "residual"
         if residual and (isolated := np.count_nonzero(graph.degrees == 0)):
@@ -114,9 +109,15 @@ class ARC(Pretrained):
                 f"{isolated:,} nodes have no neighbours to be compared with, so they all get the "
                 "same score, whatever their features."
             )
-        if self.context.kind != "pseudo":
-            return Scoring(scores, "arc", tuple(notes))
-        return Scoring(scores, "arc_zero", tuple(notes), context_signs(self.context, scores))
+        return notes
+
+    def _label_notes(self, labels: Labels) -> list[str]:
+        notes, most = [], self.config.max_context
+        if (normals := np.count_nonzero(labels == NORMAL)) > most:
+            notes.append(f"The context is a sample of {most} of the {normals:,} known normals.")
+        if count := np.count_nonzero(labels == ANOMALOUS):
+            notes.append(f"ARC cannot learn from the {count:,} known anomalies, only from normals.")
+        return notes
 
     @classmethod
     def _from_state(cls, state: Mapping[str, Any]) -> Self:
@@ -132,5 +133,7 @@ class ARC(Pretrained):
         return f"ARC({self.config.layers} layers of {self.config.width}, {self._stage})"
 
 
-def _merged_edges(graph: Graph) -> int:
-    return graph.num_edges - graph.neighbours.nnz // 2
+def _scoring(context: FrozenContext, scores: Scores, notes: list[str]) -> Scoring:
+    if context.kind != "pseudo":
+        return Scoring(scores, "arc", tuple(notes))
+    return Scoring(scores, "arc_zero", tuple(notes), context_signs(context, scores))

@@ -4,8 +4,7 @@ The work is split where it stops needing the graph. `propagate` turns a padded `
 one *token* a node; all that follows is row-wise, so it can run on a sample or in blocks.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -17,8 +16,8 @@ from jaxtyping import Bool, Float, Int
 from jaxgad.arc.config import ARCConfig
 from jaxgad.compute.adjacency import smooth
 from jaxgad.compute.numerics import MASKED, cosine, masked_mean
+from jaxgad.compute.training import Params
 
-Params = Mapping[str, Any]
 Tokens = Float[Array, "nodes hops features"]
 Embeddings = Float[Array, "nodes width"]
 

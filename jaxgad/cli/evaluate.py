@@ -2,23 +2,24 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 
 import jaxgad
-from jaxgad.cli.options import Given, Report, TableOut, table_options
+from jaxgad.cli.options import Given, Nodes, Report, TableOut, check_one_edge_table, table_options
 from jaxgad.errors import InputError
 
 
-def _option(panel: str, help: str, **more: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel=panel, show_default=False, **more)
+def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **more)
 
 
 @table_options
 def evaluate(
     graphs: Annotated[list[str] | None, typer.Argument(help="Labelled graphs.")] = None,
     *,
+    nodes: Nodes = None,
     method: Annotated[
         list[str] | None,
         typer.Option(
@@ -48,8 +49,8 @@ def evaluate(
         list[float] | None, _option("Budgets", "The share of labels that is known. Repeat it.")
     ] = None,
     split: Annotated[
-        bool | None, _option("Budgets", "The graph's own split: the default where it has one.")
-    ] = None,
+        bool, _option("Budgets", "The graph's own split: the default where it has one.", "--split")
+    ] = False,
     distributed: Annotated[
         bool, _option("Hosts", "Share the cells with the other processes of a Slurm or TPU job.")
     ] = False,
@@ -78,28 +79,32 @@ def evaluate(
         normals=normals,
         anomalies=anomalies,
         train_share=train_share,
-        split=split,
+        split=split or None,
         seeds=seeds,
         pretrain=pretrain,
     )
     if summary is not None and summary.suffix.lower() not in (".md", ".tex"):
         raise InputError(f"End the name of {summary} in .md or .tex.")
     others = [summary, report, out and details_path(out)]
-    check_outputs(out, others, [*plan.graphs, *plan.pretrain, config])
+    check_outputs(out, others, [*plan.graphs, *plan.pretrain, nodes, config])
     if distributed or (coordinator, processes, process_id) != (None, None, None):
         _join(coordinator, processes, process_id)
     jaxgad.enable_compilation_cache()
 
+    schema, sources = jaxgad.Schema(**table), cast(Any, plan.graphs)
+    if nodes is not None:
+        check_one_edge_table(sources)
+        sources = {Path(sources[0]).stem: jaxgad.read_graph(sources[0], nodes, schema=schema)}
     piped = out is None or (out.exists() and not out.is_file())
     journal = None if piped else Path(f"{out}.cells")
     found = jaxgad.evaluate(
-        plan.graphs,
+        sources,
         plan.methods,
         plan.budgets(),
         plan.seeds,
         grid=plan.grid,
         pretrain=plan.pretrain,
-        schema=jaxgad.Schema(**table),
+        schema=schema,
         journal=journal,
     )
     if jax.process_index():

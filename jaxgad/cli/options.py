@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
+from jaxgad.errors import InputError
 from jaxgad.readers.schema import Schema
 
 Command = Callable[..., None]
@@ -52,6 +53,11 @@ def _option(spec: Field[Any], panel: str) -> inspect.Parameter:
     return inspect.Parameter(
         spec.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
+
+
+def check_one_edge_table(sources: Collection[str]) -> None:
+    if len(sources) != 1:
+        raise InputError("--nodes goes with one edge table. For several, give a folder for each.")
 
 
 table_options = settings_options("table", Schema, "Tables")

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from glob import glob
@@ -14,7 +15,7 @@ from jaxgad.evaluation.baselines import BASELINES
 from jaxgad.evaluation.budgets import Budget
 from jaxgad.methods import DETECTORS
 
-Grid = dict[str, dict[str, Any]]
+BUDGET_KEYS = ("normals", "anomalies", "train_share", "split")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Plan:
     split: bool = False
     seeds: int | list[int] = 5
     pretrain: list[str] = field(default_factory=list)
-    grid: Grid = field(default_factory=dict)
+    grid: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def budgets(self) -> list[Budget] | None:
         """Every count of normals with every count of anomalies, each share, and the split."""
@@ -42,16 +43,17 @@ class Plan:
 
     def with_options(self, settings: list[str], **options: Any) -> "Plan":
         """Options that were given replace the file's. `settings` are like arc.rounds=1,3."""
-        grid = {method: dict(axes) for method, axes in self.grid.items()}
+        axes: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         for text in settings:
             key, _, values = text.partition("=")
             method, _, name = key.strip().rpartition(".")
             if not (method and name and values):
                 raise InputError(f"--set {text!r} is not like arc.rounds=1,3.")
-            grid.setdefault(method, {})[name.replace("-", "_")] = list(
-                map(_value, values.split(","))
-            )
+            axes[method][name.replace("-", "_")] += map(_value, values.split(","))
+        grid = {key: self.grid.get(key, {}) | axes[key] for key in [*self.grid, *axes]}
         given = {name: value for name, value in options.items() if value not in (None, [])}
+        if given.keys() & BUDGET_KEYS:
+            given = {key: getattr(Plan(), key) for key in BUDGET_KEYS} | given
         return replace(self, grid=grid, **given)
 
 

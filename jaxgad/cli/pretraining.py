@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 import jaxgad
-from jaxgad.cli.options import Given
-from jaxgad.errors import InputError
+from jaxgad.cli.options import Given, check_one_edge_table
 
 if TYPE_CHECKING:
     from jaxgad.pretrained import Pretrained
@@ -24,8 +23,8 @@ def pretrain(
 ) -> None:
     from jaxgad.storage.checkpoint import check_destination
 
-    if nodes is not None and len(sources) != 1:
-        raise InputError("--nodes goes with one edge table. For several, give a folder for each.")
+    if nodes is not None:
+        check_one_edge_table(sources)
     check_destination(out)
     schema = jaxgad.Schema(**table)
     graphs = [jaxgad.read_graph(source, nodes, schema=schema) for source in sources]

@@ -19,6 +19,7 @@ from jaxgad.cli.options import (
     table_options,
 )
 from jaxgad.errors import InputError, examples
+from jaxgad.limits import MOST_EXPLAINED, MOST_SUGGESTIONS
 
 if TYPE_CHECKING:
     from jaxgad.detector import Detector
@@ -54,7 +55,10 @@ def score(
         Path | None, typer.Option(help="Freeze all that was fitted to this graph in this folder.")
     ] = None,
     suggest: Annotated[
-        int | None, typer.Option(help="Name this many nodes most worth labelling next.", min=0)
+        int | None,
+        typer.Option(
+            help="Name this many nodes most worth labelling next.", min=0, max=MOST_SUGGESTIONS
+        ),
     ] = None,
     reasons: Annotated[
         int | None,
@@ -62,6 +66,7 @@ def score(
             help="Explain this many top nodes.",
             show_default="the flagged ones, or 100 for a report",
             min=0,
+            max=MOST_EXPLAINED,
         ),
     ] = None,
     report: Report = None,
@@ -98,7 +103,7 @@ def score(
             result = result.with_alerts(alerts, false_positive_rate=false_positive_rate)
         if suggest:
             result = result.with_suggestions(suggest)
-        if reasons or (reasons is None and (report or result.flags is not None)):
+        if report or (result.flags is not None if reasons is None else reasons):
             advance("finding reasons")
             result = jaxgad.explain(result, reasons)
         advance("writing")
@@ -141,11 +146,12 @@ def _summarise(result: "Result", alerts: int | None) -> None:
         lines.append(line + " The next ones tie, and would exceed --alerts." * bool(tied))
     if groups := result.groups():
         lines.append(f"Connected groups among them: {len(groups):,}, of up to {len(groups[0]):,}.")
-    if result.suggested is not None or (result.traits is not None and result.labels is None):
-        asked = (
-            result if result.suggested is not None else result.with_suggestions(USUAL_SUGGESTIONS)
-        )
-        lines.append(f"Most worth labelling next: {examples(asked.suggestions, MOST_NAMED)}.")
+    if result.suggested is None and result.traits is not None and result.judged.all():
+        result = result.with_suggestions(USUAL_SUGGESTIONS)
+    if keys := [
+        " at ".join(map(str, k)) if isinstance(k, tuple) else k for k in result.suggestions
+    ]:
+        lines.append(f"Most worth labelling next: {examples(keys, MOST_NAMED)}.")
     if (metrics := result.metrics) is not None:
         lines.append(f"Against the graph's own labels, on nodes not shown: {metrics}.")
     typer.echo("\n".join(lines), err=True)

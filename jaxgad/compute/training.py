@@ -1,6 +1,6 @@
 """What the methods' training loops share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
@@ -10,6 +10,7 @@ from jaxgad.compute.mesh import spread
 if TYPE_CHECKING:
     import optax
 
+Params = Mapping[str, Any]
 Tree = TypeVar("Tree")
 
 

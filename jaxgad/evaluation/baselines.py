@@ -7,19 +7,18 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxgad.compute.metrics import has_both_classes
-from jaxgad.detector import Labels, Memo, Scorer
+from jaxgad.detector import Memo, Scorer
 from jaxgad.errors import InputError
 from jaxgad.features.neighbours import neighbour_means
 from jaxgad.features.nodes import fit_node_encoding
 from jaxgad.features.projection import fit_pca
 from jaxgad.graph.columns import to_dense
-from jaxgad.graph.graph import UNKNOWN, Graph
+from jaxgad.graph.graph import UNKNOWN, Graph, Labels, Scores
 
 # Trees are slow on more columns than this, so there they take the leading components.
-PLAIN_COLUMNS, COMPONENTS = 400, 64
+MOST_COLUMNS, COMPONENTS = 400, 64
 
 Features = Float[np.ndarray, "nodes columns"]
-Scores = Float[np.ndarray, " nodes"]
 
 
 def degree(graph: Graph, memo: Memo) -> Scorer:
@@ -57,7 +56,7 @@ def own_features(graph: Graph, memo: Memo) -> Features:
     def encode() -> Features:
         graph.check_static("This baseline")
         encoded = fit_node_encoding(graph, "robust", "auto")[1]
-        if not 0 < encoded.shape[1] <= PLAIN_COLUMNS:
+        if not 0 < encoded.shape[1] <= MOST_COLUMNS:
             return fit_pca(encoded, COMPONENTS)(encoded)
         return to_dense(encoded)
 

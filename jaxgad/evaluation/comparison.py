@@ -42,7 +42,7 @@ class Comparison:
                 self.graphs, self.means, self.deviations, strict=True
             )
         ]
-        complete = np.isfinite(self.means).all(1).sum()
+        complete = _complete(self.means).sum()
         mean = "Mean" if complete == len(rows) else f"Mean of the {complete} complete rows"
         footer = [(mean, 100 * self.overall, ".1f")]
         if len(self.methods) > 1:
@@ -58,27 +58,35 @@ class Comparison:
 
 
 def compare(rows: Sequence[Mapping[str, Any]], metric: str) -> Comparison:
-    """The comparison of the finished cells of one budget."""
+    """The comparison of the cells of one budget."""
     graphs, methods = (list(dict.fromkeys(row[key] for row in rows)) for key in ("graph", "method"))
     found: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for row in rows:
-        found[row["graph"], row["method"]][row["seed"]] = row[metric]
+        if not row["error"]:
+            found[row["graph"], row["method"]][row["seed"]] = row[metric]
     moments = [[_moments(list(found[g, m].values())) for m in methods] for g in graphs]
     means, deviations = np.moveaxis(np.array(moments), 2, 0)
 
-    whole = np.isfinite(means).all(1)
+    ran, whole = np.isfinite(means).any(0), _complete(means)
     pairs, (overall, ranks, *tests) = means[whole], np.full((4, len(methods)), np.nan)
     if len(pairs):
         ahead = pairs[:, None, :] - pairs[:, :, None]
         overall, ranks = pairs.mean(0), ((ahead > 0) + (ahead == 0) / 2).sum(2).mean(0) + 0.5
+        ranks[~ran] = np.nan
     if len(pairs) == 1:
         runs = [found[graphs[whole.argmax()], method] for method in methods]
-        seeds = [seed for seed in runs[0] if all(seed in run for run in runs)]
-        pairs = np.array([[run[seed] for run in runs] for seed in seeds])
+        seeds = sorted(set.intersection(*(set(run) for run in runs if run)))
+        pairs = np.array([[run.get(seed, np.nan) for run in runs] for seed in seeds])
     if len(pairs) > 1:
-        gaps = pairs - pairs[:, ranks.argmin(), None]
+        gaps = pairs - pairs[:, np.nanargmin(ranks), None]
         tests = list(np.transpose([_paired_tests(column) for column in gaps.T]))
     return Comparison(rows[0]["budget"], graphs, methods, means, deviations, overall, ranks, *tests)
+
+
+def _complete(means: Float[np.ndarray, "graphs methods"]) -> np.ndarray:
+    """The graphs on which every method ran, but for those that ran on none."""
+    ran = np.isfinite(means)
+    return ran[:, ran.any(0)].all(1) & ran.any()
 
 
 def _moments(values: Sequence[float]) -> tuple[float, float]:
@@ -88,7 +96,7 @@ def _moments(values: Sequence[float]) -> tuple[float, float]:
 
 def _paired_tests(gaps: Float[np.ndarray, " pairs"]) -> tuple[float, float]:
     # Equal gaps, as two methods without randomness give on one graph, are one observation.
-    if np.ptp(gaps) < 1e-12:
+    if not np.ptp(gaps) > 1e-12:
         return np.nan, np.nan
     from scipy.stats import ttest_1samp, wilcoxon
 

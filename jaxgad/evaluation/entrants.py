@@ -1,16 +1,19 @@
 """The methods of a sweep: names and grids of settings, turned into things that score."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MappingView, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from itertools import product
+from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxgad.detector import Detector, Labels, Memo
+import numpy as np
+
+from jaxgad.detector import Detector, Memo
 from jaxgad.errors import InputError, examples
 from jaxgad.evaluation.baselines import BASELINES
-from jaxgad.graph.graph import Graph
+from jaxgad.graph.graph import Graph, Labels
 from jaxgad.methods import DETECTORS, default_detector, load
 from jaxgad.pretrained import Pretrained
 from jaxgad.storage.digests import digest
@@ -57,6 +60,17 @@ class Entrant:
         return found
 
 
+def listed(given: Any, what: str, kind: Any = object) -> list[Any]:
+    """One value or several, as a list that is not empty."""
+    several = isinstance(given, list | tuple | set | range | Iterator | MappingView)
+    items = list(given) if several else given.tolist() if isinstance(given, np.ndarray) else [given]
+    if not items:
+        raise InputError(f"A sweep needs at least one {what}.")
+    if wrong := [item for item in items if not isinstance(item, kind)]:
+        raise InputError(f"{wrong[0]!r} is no {what}.")
+    return items
+
+
 def entrants(methods: Mapping[str, Method], grid: Grid, source: Pretraining) -> list[Entrant]:
     """Each method at every point of its grid, which goes by its name or else by its kind."""
     found, unused = [], set(grid)
@@ -80,7 +94,7 @@ def _detectors(method: Method) -> Sequence[Detector]:
     if isinstance(method, Detector):
         return [method]
     if not isinstance(method, str | os.PathLike):
-        return method
+        return listed(method, "detector", Detector)
     if method == "auto" or method in DETECTORS:
         return [default_detector(str(method))]
     if not Path(method).exists():
@@ -92,9 +106,7 @@ def _detectors(method: Method) -> Sequence[Detector]:
 
 
 def _points(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    lists = [v if isinstance(v, list | tuple | range) else [v] for v in axes.values()]
-    if not all(lists):
-        raise InputError("A setting in the grid has no values.")
+    lists = [listed(values, f"value of {name}", str | Number) for name, values in axes.items()]
     return (dict(zip(axes, point, strict=True)) for point in product(*map(dict.fromkeys, lists)))
 
 
@@ -105,6 +117,8 @@ def _changed(detector: Any, settings: Mapping[str, Any]) -> Detector:
     known = [spec.name for spec in fields(detector.config)]
     if unknown := [name for name in settings if name not in known]:
         raise InputError(f"{detector.name} has no setting {unknown[0]!r}, only {', '.join(known)}.")
+    if detector.fitted:
+        raise InputError(f"The grid names a fitted {detector.name}, whose settings are frozen.")
     if isinstance(detector, Pretrained) and set(settings) <= set(detector.scoring_settings):
         return detector.configure(**settings)
     return type(detector)(replace(detector.config, **settings))

@@ -50,9 +50,8 @@ class Evaluation:
         """For each budget: means, deviations, average ranks and paired tests."""
         if metric not in Metrics._fields:
             raise InputError(f"No metric {metric!r}; choose from {', '.join(Metrics._fields)}.")
-        done = [row for row in self.rows if not row["error"]]
-        budgets = dict.fromkeys(row["budget"] for row in done)
-        return [compare([row for row in done if row["budget"] == b], metric) for b in budgets]
+        budgets = dict.fromkeys(row["budget"] for row in self.rows if not row["error"])
+        return [compare([row for row in self.rows if row["budget"] == b], metric) for b in budgets]
 
     def sheets(self, metrics: Sequence[str] = USUAL) -> list[Sheet]:
         """The comparisons as tables of text, in percent."""

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from importlib.metadata import version
 from itertools import groupby, product
 from pathlib import Path
@@ -18,13 +18,14 @@ import numpy as np
 import jaxgad
 from jaxgad.compute.mesh import gather_from_hosts
 from jaxgad.compute.metrics import Metrics, measure
-from jaxgad.detector import Memo
+from jaxgad.detector import Detector, Memo
 from jaxgad.errors import InputError
 from jaxgad.evaluation.budgets import Budget
-from jaxgad.evaluation.entrants import Entrant, Grid, Method, Pretraining, entrants
+from jaxgad.evaluation.entrants import Entrant, Grid, Method, Pretraining, entrants, listed
 from jaxgad.evaluation.journal import Journal, Row
 from jaxgad.evaluation.results import Evaluation
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.methods import AUTO
 from jaxgad.progress import progress_bar
 from jaxgad.readers.dispatch import check_source, read_graph
 from jaxgad.readers.schema import Schema
@@ -76,9 +77,20 @@ def evaluate(
     sources, seeds = _named(graphs, "graph"), _seeds(seeds)
     for source in sources.values():
         check_source(source)
-    training = Pretraining([read_graph(each, schema=schema) for each in pretrain], seeds)
+    training = Pretraining(
+        [
+            read_graph(each, schema=schema)
+            for each in (listed(pretrain, "graph") if pretrain else ())
+        ],
+        seeds,
+    )
     entered = entrants(_named(methods, "method"), grid or {}, training)
-    tried = [budgets] if budgets is None or isinstance(budgets, Budget) else dict.fromkeys(budgets)
+    tried = dict.fromkeys([None] if budgets is None else listed(budgets, "Budget", Budget))
+    setting = {
+        "versions": {"jaxgad": jaxgad.__version__, **{name: version(name) for name in PACKAGES}},
+        "devices": sorted({device.device_kind for device in jax.devices()}),
+    }
+    frozen = [d for entrant in entered for d in entrant.detectors.values() if d.fitted]
     cells = [Cell(*each) for each in product(sources, entered, tried, seeds)]
     kept = Journal(None if journal is None else Path(journal).expanduser())
 
@@ -88,15 +100,14 @@ def evaluate(
     rows = []
     with progress_bar("Evaluating", len(share)) as advance:
         for name, theirs in groupby((cells[i] for i in share), lambda cell: cell.graph):
-            for row in _Trial(sources[name], schema, kept).run(list(theirs)):
+            for row in _Trial(sources[name], schema, frozen, setting, kept).run(list(theirs)):
                 rows.append(row)
                 advance(f"{name}, {row['method']}")
     details = {
         "methods": {entrant.name: entrant.describe() for entrant in entered},
         "graphs": {n: str(s) if isinstance(s, str | Path) else n for n, s in sources.items()},
         "seeds": seeds,
-        "versions": {"jaxgad": jaxgad.__version__, **{name: version(name) for name in PACKAGES}},
-        "devices": [device.device_kind for device in jax.devices()],
+        **setting,
     }
     return Evaluation(gather_from_hosts(rows), details)
 
@@ -107,6 +118,8 @@ class _Trial:
 
     source: Any
     schema: Schema | None
+    frozen: Sequence[Detector]
+    setting: Mapping[str, Any]
     journal: Journal
     memo: Memo = field(default_factory=Memo)
 
@@ -114,18 +127,24 @@ class _Trial:
     def graph(self) -> Graph:
         return read_graph(self.source, schema=self.schema)
 
+    @cached_property
+    def spoiled(self) -> np.ndarray:
+        """The rows that some fitted detector has learned from. They judge no method."""
+        learned = (detector.learned_rows(self.graph) for detector in self.frozen)
+        return reduce(np.logical_or, learned, np.zeros(self.graph.num_rows, bool))
+
     def run(self, cells: Sequence[Cell]) -> Iterator[Row]:
         try:
             graph = self.graph
         except (InputError, OSError) as error:
             yield from (_failed(cell, error) for cell in cells)
             return
-        identity = self.journal.folder and digest(graph)
+        identity = self.journal.folder and digest(graph, self.spoiled, self.setting)
         batch = int(np.clip(BATCH_ROWS // graph.num_rows, 1, BATCH_SEEDS))
         usual = Budget(split=graph.split is not None)
         for (entrant, budget), same in groupby(cells, lambda cell: (cell.entrant, cell.budget)):
             group = [cell._replace(budget=budget or usual) for cell in same]
-            shared = [jaxgad.__version__, identity, entrant.describe(), asdict(budget or usual)]
+            shared = [identity, entrant.describe(), asdict(budget or usual)]
             keys = {cell: digest([*shared, cell.graph, entrant.name, cell.seed]) for cell in group}
             missing = [cell for cell in group if keys[cell] not in self.journal.rows]
             failed: dict[Cell, Row] = {}
@@ -159,7 +178,12 @@ class _Trial:
         scores = entrant.scores(blind, self.memo, [draw.shown for draw in draws], seeds)
         seconds = (time.perf_counter() - start) / len(cells)
         return [
-            _row(cell, draw.shown, measure(each, draw.judged), round(seconds, 4))
+            _row(
+                cell,
+                draw.shown,
+                measure(each, np.where(self.spoiled, UNKNOWN, draw.judged)),
+                round(seconds, 4),
+            )
             for cell, draw, each in zip(cells, draws, scores, strict=True)
         ]
 
@@ -188,7 +212,7 @@ def _failed(cell: Cell, error: Exception) -> Row:
 def _named(given: Any, what: str) -> dict[str, Any]:
     """Each by a short name: a file's stem or a detector's kind, made longer where two clash."""
     if not isinstance(given, Mapping):
-        items = given if isinstance(given, list | tuple) else [given]
+        items = [AUTO if what == "method" and e == "auto" else e for e in listed(given, what)]
         # The same path or name twice is meant once.
         items = list({str(e) if isinstance(e, str | Path) else id(e): e for e in items}.values())
         stems = [_stem(item, what) for item in items]

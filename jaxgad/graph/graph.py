@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from jaxtyping import Bool, Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
 from jaxgad.errors import InputError
 from jaxgad.graph.columns import Columns, Matrix
@@ -15,6 +15,9 @@ from jaxgad.limits import check_limit
 
 UNKNOWN, NORMAL, ANOMALOUS = -1, 0, 1
 NO_SPLIT, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
+
+Labels = Int[np.ndarray, " rows"]
+Scores = Float[np.ndarray, " rows"]
 
 
 def link_matrix(

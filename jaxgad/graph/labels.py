@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxgad.errors import InputError, examples
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Labels
 from jaxgad.graph.randomness import stream
 
 
@@ -25,6 +25,10 @@ def check_labels(given: Any) -> Int[np.ndarray, " rows"]:
             "0 for normal, and -1 or NaN for unknown."
         )
     return values.astype(np.int8)
+
+
+def or_unknown(labels: Labels | None, graph: Graph) -> Labels:
+    return np.full(graph.num_rows, UNKNOWN, np.int8) if labels is None else labels
 
 
 def random_positions(

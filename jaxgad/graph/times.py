@@ -27,3 +27,15 @@ class Times:
         if self.values.dtype.kind == "M":
             return (self.values - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         return self.values.astype(np.float64) / (self.ticks_per_second or 1.0)
+
+    @property
+    def period(self) -> tuple[float, float]:
+        """The first and last of the `points`, but for any strays far outside all the others."""
+        points = self.points
+        low, high = np.quantile(
+            points[:: len(points) // 100_000 + 1], [0.01, 0.99], method="nearest"
+        )
+        near = (points >= low - (high - low)) & (points <= high + (high - low))
+        return float(points.min(where=near, initial=low)), float(
+            points.max(where=near, initial=high)
+        )

@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 from jaxgad.graph.times import Times
 from jaxgad.result import Result
-from jaxgad.tgtod.slots import Slots, fit_slots
+from jaxgad.tgtod.slots import Slots, fit_slots, round_width
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,10 @@ class Calendar:
         first, by_row = float(graph.edge_times.points.min()), graph.row_times is not None
         if (patching := getattr(result.detector, "patching", None)) is not None:
             return cls(patching.slots if by_row else replace(patching.slots, origin=first), by_row)
+        (first, last), points = graph.edge_times.period, graph.edge_times.points
         slots = fit_slots(None, graph, np.inf)
+        if last - first < np.ptp(points):  # A stray time must not widen the slots.
+            slots = replace(slots, width=round_width(last - first, slots.timed))
         start = first // slots.width * slots.width if slots.timed else first
         return cls(replace(slots, origin=start), by_row)
 

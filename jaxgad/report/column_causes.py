@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxgad.features.categories import fit_levels
-from jaxgad.graph.columns import to_dense
+from jaxgad.graph.columns import sketch_rows, to_dense
 from jaxgad.graph.graph import Graph
 from jaxgad.reason import Reason
 from jaxgad.report.surroundings import Suspicion, Undo
@@ -15,7 +15,7 @@ from jaxgad.report.wording import figure, listing
 
 MOST_COLUMNS, MOST_NEIGHBOURS, SINGLE_TRIALS = 2000, 100, 2
 # In standard deviations.
-NOTABLE, FARTHEST = 2.5, 30.0
+NOTABLE, FARTHEST, NUDGE = 2.5, 30.0, 1e-3
 
 Rows = Int[np.ndarray, " chosen"]
 
@@ -36,7 +36,7 @@ class ColumnCauses:
 
     def __init__(self, graph: Graph, top: Rows, ordinary: Rows) -> None:
         self.graph, self.chosen = graph, _telling_columns(graph, top)
-        sample = self._values(ordinary)
+        sample, self.sketch = self._values(ordinary), sketch_rows(graph.features)
         self.medians = _medians(sample)
         centred = np.nan_to_num(sample - self.medians)
         self.spreads = np.maximum(_root_mean_square(centred), 1e-9 * (1 + np.abs(self.medians)))
@@ -73,6 +73,8 @@ class ColumnCauses:
             )
             yield Suspicion(f"column {trial}", reason, each.undo)
 
+        yield from self._twins(row, own)
+
         # All the other columns at once. The oddest is left as it is, to keep its credit.
         counts = np.isfinite(theirs).sum(0)
         usual = np.where(counts, np.nansum(theirs, axis=0) / counts.clip(1), self.medians)
@@ -88,6 +90,19 @@ class ColumnCauses:
             categories = {k: v for each in rest for k, v in each.undo.categories.items()}
             reason = Reason(kind="columns", text=text, columns=tuple(names))
             yield Suspicion("columns", reason, Undo(numbers, categories))
+
+    def _twins(self, row: int, own: np.ndarray) -> Iterator[Suspicion]:
+        twins = np.setdiff1d(np.flatnonzero(self.sketch == self.sketch[row]), row)
+        for column in self.graph.columns.categories.values():
+            twins = twins[column.codes[twins] == column.codes[row]]
+        if len(twins) and len(own) > 1 and self.graph.row_nodes is None:
+            ids, place = self.graph.nodes[twins].tolist(), int(np.abs(own).argmax())
+            text = f"the very same features as {listing(ids)}"
+            reason = Reason(kind="twins", text=text, value=len(ids), counterparties=tuple(ids[:50]))
+            apart = own[place] + NUDGE * (self.spreads[place] + abs(own[place])) * (
+                1 + row % 97 / 97
+            )
+            yield Suspicion("twins", reason, Undo({int(self.chosen[place]): apart}))
 
     def _odd_numbers(self, own: np.ndarray, theirs: np.ndarray) -> Iterator[Oddity]:
         near = _medians(theirs, fallback=np.nan)
@@ -105,7 +120,11 @@ class ColumnCauses:
             if name in columns.dates:
                 shown = [np.datetime64(round(days * 86400), "s") for days in shown]
             among = "among its neighbours" if local else "usually"
-            yield Oddity(deviations[place], name, shown[0], shown[1], among, Undo({column: usual}))
+            # The very value of another node would make this one its twin.
+            undo = Undo(
+                {column: usual + NUDGE * self.spreads[place] * np.tanh(deviations[place] / 9)}
+            )
+            yield Oddity(deviations[place], name, shown[0], shown[1], among, undo)
 
     def _odd_categories(self, row: int, neighbours: Rows) -> Iterator[Oddity]:
         for name, shares in self.shares.items():

@@ -35,7 +35,7 @@ class EdgeCauses:
 
     def __init__(self, result: Result, top: Rows, ordinary: Rows, columns: ColumnCauses) -> None:
         self.graph, self.scores, self.columns = result.graph, result.scores, columns
-        self.calendar = Calendar.of(result)
+        self.calendar, self.reads_slots = Calendar.of(result), result.method == "tgtod"
         self.dealings = self._dealings(np.r_[top, ordinary[:ORDINARY_NODES]])
         theirs = [self.dealings[row] for row in ordinary[:ORDINARY_NODES]]
         measures = {
@@ -67,8 +67,9 @@ class EdgeCauses:
 
     def nothing(self, row: int) -> Reason:
         count, usual = len(np.unique(self.dealings[row].others)), self.usual["counterparties"]
-        has = counted(count, "counterparty", "counterparties")
-        text = f"no single cause; it has {has}, against {usual:,} usually"
+        has, text = counted(count, "counterparty", "counterparties"), "no single cause"
+        if not usual / 2 < count < 2 * usual and count != usual:
+            text += f"; it has {has}, against {usual:,} usually"
         return Reason(kind="none", text=text, value=count, usual=int(usual))
 
     def _ring(self, row: int, own: Dealings) -> Suspicion | None:
@@ -115,19 +116,20 @@ class EdgeCauses:
 
     def _strangers(self, row: int, own: Dealings) -> Suspicion | None:
         others, usual = np.unique(own.others), int(self.usual["counterparties"])
-        count, odd = len(others), np.zeros(len(others), bool)
+        count, odd, trait = len(others), np.zeros(len(others), bool), "unlike it"
         if self.graph.row_nodes is None and count <= MOST_COMPARED:
             distances = self.columns.distances(row, others)
             others, distances = others[np.argsort(-distances)], -np.sort(-distances)
             odd = distances > max(
                 np.quantile(self.columns.usual_distances, RARE), 1.5 * distances[-1]
             )
-            odd |= self.scores[others] > self.scores[row]
+            if not odd.any():
+                odd, trait = self.scores[others] > self.scores[row], "with a higher score"
         if count > self.rare["counterparties"] and count > 2 * usual:
             odd = np.arange(count) < count - max(usual, 1)
             text = f"{counted(count, 'counterparty', 'counterparties')}, against {usual:,} usually"
         elif odd.any():
-            text = f"linked to {counted(odd.sum(), 'node')} unlike it or scoring higher"
+            text = f"linked to {counted(odd.sum(), 'node')} {trait}"
         else:
             return None
         chosen = own.where(np.isin(own.others, others[odd]))
@@ -139,7 +141,9 @@ class EdgeCauses:
         """The reason names the counterparties, and the slot if most of the edges share one."""
         ids = list(dict.fromkeys(self.graph.nodes[own.others].tolist()))
         busiest, times = own.edges[self._busiest(own)], self.graph.edge_times
-        if self.calendar and times and 2 * len(busiest) > len(own.edges):
+        # TGTOD reads each slot by itself. To the others, only a rush has a time.
+        timely = len(busiest) >= LEAST_BURST or self.reads_slots
+        if self.calendar and times and timely and 2 * len(busiest) > len(own.edges):
             slots = self.calendar.slots_of(times, busiest)
             start, end = facts["period"] = tuple(
                 map(self.calendar.start, (min(slots), max(slots) + 1))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxgad.graph.randomness import stream
+from jaxgad.limits import MOST_EXPLAINED
 from jaxgad.reason import Reason
 from jaxgad.report.column_causes import ColumnCauses
 from jaxgad.report.edge_causes import EdgeCauses
@@ -13,7 +14,7 @@ from jaxgad.report.surroundings import Surroundings, Suspicion
 from jaxgad.result import Result
 from jaxgad.settings import check_number
 
-USUAL_TOP, MOST_BY_DEFAULT, MOST_TOP = 100, 1000, 10_000
+USUAL_TOP, MOST_BY_DEFAULT = 100, 1000
 ORDINARY_ROWS, MOST_REASONS = 1000, 3
 # A further reason is given if it has this share of the first one's effect.
 WORTH_TELLING = 0.25
@@ -27,7 +28,7 @@ def explain(result: Result, top: int | None = None) -> Result:
     """
     if top is None:
         top = USUAL_TOP if result.flags is None else min(int(result.flags.sum()), MOST_BY_DEFAULT)
-    check_number("The number of nodes to explain", top, int, 0, MOST_TOP)
+    check_number("The number of nodes to explain", top, int, 0, MOST_EXPLAINED)
     rows = result.order[:top]
     if not len(rows):
         return replace(result, reasons=())

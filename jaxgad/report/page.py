@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import jaxgad
 from jaxgad.errors import InputError
-from jaxgad.evaluation.results import USUAL, Evaluation
+from jaxgad.evaluation.results import TITLES, USUAL, Evaluation
 from jaxgad.report import plots
 from jaxgad.report.curves import MOST_JUDGED, curves
 from jaxgad.report.explanation import explain
@@ -102,7 +102,7 @@ def _sweep(evaluation: Evaluation) -> dict[str, Any]:
         for each in evaluation.comparisons()
         for metric in USUAL
     ]
-    return {"evaluation": evaluation, "pictures": pictures}
+    return {"evaluation": evaluation, "pictures": pictures, "metrics": list(TITLES)}
 
 
 def _picture(plot: Callable[..., Any], height: float = 3, layout: Any = None) -> Picture:

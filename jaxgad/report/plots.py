@@ -14,12 +14,14 @@ from jaxgad.evaluation.results import TITLES, Evaluation
 from jaxgad.features.projection import fit_pca
 from jaxgad.graph.graph import ANOMALOUS
 from jaxgad.graph.randomness import stream
+from jaxgad.graph.times import Times
 from jaxgad.report.calendar import Calendar
 from jaxgad.report.curves import Curve, curves
+from jaxgad.report.explanation import USUAL_TOP
 from jaxgad.report.layout import ACCENT, ALARM, CALM, Layouts
 from jaxgad.result import Result
 
-USUAL_TOP, MOST_POINTS = 100, 3000
+MOST_POINTS = 3000
 
 
 def score_distribution(result: Result, ax: Axes | None = None) -> Axes:
@@ -71,6 +73,7 @@ def timeline(result: Result, ax: Axes | None = None) -> Axes:
     count = USUAL_TOP if result.flags is None else result.flags.sum()
     top, slots = np.zeros(graph.num_nodes, bool), calendar.slots_of(graph.edge_times)
     top[graph.nodes_of(result.order[:count])] = True
+    slots = slots.clip(*calendar.slots_of(graph.edge_times, _within_period(graph.edge_times)))
     bins = np.arange(slots.min(), slots.max() + 2)
     bounds = np.array([calendar.start(slot) for slot in bins])
     for chosen, style in [
@@ -182,6 +185,11 @@ def comparison(
     ax.set_ylim(len(places) - 0.5, -0.5)
     ax.grid(axis="x", alpha=0.3)
     return _with_legend(ax)
+
+
+def _within_period(times: Times) -> list[int]:
+    """The first and the last edge, but for strays."""
+    return [int(np.argmax(times.points == end)) for end in times.period]
 
 
 def _axes(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:

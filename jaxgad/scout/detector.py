@@ -7,11 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from jaxtyping import Float
 
-from jaxgad.detector import Labels, Memo, Scorer, Scoring
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.detector import Fitter, Memo, Scoring
+from jaxgad.graph.graph import Graph, Labels
+from jaxgad.graph.labels import or_unknown
 from jaxgad.pretrained import Losses, Params, Pretrained
 from jaxgad.scout.config import SCORING_SETTINGS, ScoutConfig
-from jaxgad.scout.preparation import Profiling, fit_profiling
+from jaxgad.scout.preparation import Profiled, Profiling, fit_profiling
 from jaxgad.scout.survey import Lesson, Survey
 
 UNUSUAL = (
@@ -44,34 +45,28 @@ class Scout(Pretrained):
         pool = library(self.config, graphs)
         return [train(self.config, pool, seed) for seed in seeds]
 
-    def _prepare(self, graph: Graph, memo: Memo) -> Scorer:
-        profiled = memo.once("profile", lambda: fit_profiling(graph))
-        survey = Survey.of(self.config, self._weights(), *profiled)
-        return lambda draws, seeds: [survey.scores(each) for each in survey.learn(draws, seeds)]
+    def _prepare(self, graph: Graph, memo: Memo) -> Fitter[Self]:
+        survey = self._survey(*memo.once("profile", lambda: fit_profiling(graph)))
+        notes = survey.profiling.encoding.describe(graph)
 
-    def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
-        survey = Survey.of(self.config, self._weights(), *fit_profiling(graph))
-        labels = np.full(graph.num_rows, UNKNOWN, np.int8) if labels is None else labels
-        [lesson] = survey.learn([labels], [seed])
-        fitted = replace(self, profiling=survey.profiling, context=survey.context, lesson=lesson)
-        normals, anomalies = (np.count_nonzero(labels == label) for label in (NORMAL, ANOMALOUS))
-        trees = ", with boosted trees" * bool(lesson and lesson.forest)
-        learned = f"Learned from {anomalies:,} anomalous and {normals:,} normal nodes{trees}."
-        return fitted, fitted._scoring(survey, [learned] if lesson else [])
+        def fit(draws: Sequence[Labels | None], seeds: Sequence[int]) -> list[tuple[Self, Scoring]]:
+            lessons = survey.learn([or_unknown(labels, graph) for labels in draws], seeds)
+            surveyed = replace(self, profiling=survey.profiling, context=survey.context)
+            return [
+                (replace(surveyed, lesson=each), _scoring(survey, each, notes)) for each in lessons
+            ]
+
+        return fit
+
+    def _survey(self, profiling: Profiling, profiled: Profiled) -> Survey:
+        return Survey.of(self.config, self._weights(), profiling, profiled)
 
     def _score(self, graph: Graph) -> Scoring:
         assert self.profiling is not None and self.context is not None
-        frozen = self.lesson.standardiser if self.lesson else None
-        profiled = self.profiling(graph)
-        survey = Survey(
-            self.config, self._weights(), self.profiling, self.context, profiled, frozen
-        )
-        return self._scoring(survey, [])
-
-    def _scoring(self, survey: Survey, notes: list[str]) -> Scoring:
-        blind = not (self.lesson and self.lesson.anomalies)
-        notes = survey.profiling.encoding.describe(survey.graph) + notes + [UNUSUAL] * blind
-        return Scoring(survey.scores(self.lesson), "scout", tuple(notes), traits=survey.ranks)
+        frozen = self.profiling, self.context, self.profiling(graph)
+        standardiser = self.lesson.standardiser if self.lesson else None
+        survey = Survey(self.config, self._weights(), *frozen, standardiser)
+        return _scoring(survey, self.lesson, self.profiling.encoding.describe(graph))
 
     @classmethod
     def _from_state(cls, state: Mapping[str, Any]) -> Self:
@@ -86,3 +81,12 @@ class Scout(Pretrained):
 
     def __repr__(self) -> str:
         return f"Scout(width {self.config.width}, {self._stage})"
+
+
+def _scoring(survey: Survey, lesson: Lesson | None, notes: list[str]) -> Scoring:
+    if lesson is not None:
+        counts = f"{lesson.anomalies:,} anomalous and {lesson.normals:,} normal nodes"
+        notes = [*notes, f"Learned from {counts}{', with boosted trees' * bool(lesson.forest)}."]
+    if lesson is None or not lesson.anomalies:
+        notes = [*notes, UNUSUAL]
+    return Scoring(survey.scores(lesson), "scout", tuple(notes), traits=survey.ranks)

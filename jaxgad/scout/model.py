@@ -11,9 +11,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from jaxgad.pretrained import Params
+from jaxgad.compute.training import Params
 from jaxgad.scout.config import ScoutConfig
 
 Logits = Float[Array, " nodes"]
@@ -82,11 +82,14 @@ class Prior(nn.Module):
         self.read, self.mix, self.out = nn.Dense(width), nn.Dense(width), nn.Dense(1)
         self.refine, self.summarise = nn.Dense(width), MLP(width, 2 * width)
 
-    def context(self, support: Support) -> Float[Array, "2 width"]:
+    def context(
+        self,
+        profiles: Float[Array, "nodes inputs"],
+        sampled: Bool[Array, " nodes"],
+        landscape: Float[Array, " inputs"],
+    ) -> Float[Array, "2 width"]:
         """A gain and a shift for each hidden unit, from what the graph's nodes are like."""
-        hidden = self._hidden(support.nodes.profiles)
-        weights = support.roles == BACKGROUND
-        summary = jnp.concatenate([weights @ hidden / weights.sum(), support.landscape])
+        summary = jnp.concatenate([sampled @ self._hidden(profiles) / sampled.sum(), landscape])
         return self.summarise(summary).reshape(2, -1)
 
     def __call__(self, profiles: Float[Array, "nodes inputs"], context: Array) -> Logits:
@@ -209,7 +212,8 @@ class ScoutNetwork(nn.Module):
 
     def __call__(self, support: Support, queries: Nodes) -> Float[Array, "3 nodes"]:
         """The queries' logits: the prior's two opinions, and then after the support's labels."""
-        context = self.prior.context(support)
+        sampled = support.roles == BACKGROUND
+        context = self.prior.context(support.nodes.profiles, sampled, support.landscape)
         opinions = self.prior.opinions(queries.profiles, context)
         # Labels must not bend the prior, which also serves where there are none.
         theirs, own = jax.lax.stop_gradient(

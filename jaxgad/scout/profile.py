@@ -11,7 +11,7 @@ from jaxgad.compute.threads import in_threads
 from jaxgad.features.amounts import Amounts, edge_amounts
 from jaxgad.features.neighbours import neighbour_means
 from jaxgad.features.projection import Projection, fit_pca
-from jaxgad.graph.columns import Matrix
+from jaxgad.graph.columns import Matrix, sketch_rows
 from jaxgad.graph.graph import Graph
 from jaxgad.graph.randomness import stream
 from jaxgad.scout.circles import Statistics, circle_statistics, row_lengths, row_products
@@ -102,7 +102,7 @@ def _outlyingness(features: Matrix, components: Components, space: Space) -> Sta
         }
         found = {name: _log_root(values) for name, values in squared.items()}
         largest = largest if isinstance(largest, np.ndarray) else largest.toarray()
-        return found | {"most extreme column": np.log1p(largest)}
+        return found | {"most extreme column": np.minimum(largest, 30)}
 
     parts = in_threads(describe, range(0, len(components), BLOCK_ROWS))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -110,10 +110,7 @@ def _outlyingness(features: Matrix, components: Components, space: Space) -> Sta
 
 def _twins(features: Matrix) -> Float[np.ndarray, " nodes"]:
     """How many nodes have the very same features."""
-    probe = stream("twins").standard_normal(features.shape[1])
-    blocks = range(0, features.shape[0], BLOCK_ROWS)
-    sketch = np.concatenate([features[start : start + BLOCK_ROWS] @ probe for start in blocks])
-    _, kind, counts = np.unique(sketch.round(9), return_inverse=True, return_counts=True)
+    _, kind, counts = np.unique(sketch_rows(features), return_inverse=True, return_counts=True)
     return np.log(counts, dtype=np.float32)[kind]
 
 
@@ -136,6 +133,8 @@ def _events(graph: Graph, amounts: Amounts, timed: bool) -> Statistics:
     found = dict.fromkeys(names, np.zeros(size, np.float32))
     if not amounts.names and not timed:
         return found
+    if (loops := graph.src == graph.dst).any():
+        graph = graph.with_edges(np.flatnonzero(~loops))
 
     def totals(values: np.ndarray | None = None) -> np.ndarray:
         return np.stack([np.bincount(ends, values, size) for ends in (graph.src, graph.dst)])
@@ -150,8 +149,8 @@ def _events(graph: Graph, amounts: Amounts, timed: bool) -> Statistics:
         found["amount"] = np.log((sent + received) / count + FLOOR)
         found["net amount"] = (sent - received) / (sent + received + 1)
     if timed and graph.edge_times is not None and graph.num_edges:
-        points = graph.edge_times.points
-        phase = (points - points.min()) / (np.ptp(points) or 1)
+        start, end = graph.edge_times.period
+        phase = (graph.edge_times.points.clip(start, end) - start) / (end - start or 1)
         mean, square = (totals(phase**power).sum(0) / count for power in (1, 2))
         found["span"] = np.log(np.sqrt((square - mean**2).clip(0)) + 0.01)
         found["rush"] = _rush(graph, phase, count)

@@ -1,23 +1,28 @@
 """Scout's compiled programs. `count` is how many of the padded rows are real."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxgad.compute.blocks import block_rows, map_blocks
 from jaxgad.compute.compilation import program
 from jaxgad.compute.training import over_seeds
 from jaxgad.scout.config import ScoutConfig
 from jaxgad.scout.model import Adaptation, Logits, Nodes, Params, Support, adapted, bind
-from jaxgad.scout.trees import Forest, forest_logits
+from jaxgad.scout.trees import Forest, forest_logits, tree_columns
 
 Count = Int[Array, ""]
 
 
 @program
-def read_context(config: ScoutConfig, params: Params, support: Support) -> Float[Array, "2 width"]:
-    return bind(config, params).prior.context(support)
+def read_context(
+    config: ScoutConfig,
+    params: Params,
+    profiles: Float[Array, "nodes inputs"],
+    real: Bool[Array, " nodes"],
+    landscape: Float[Array, " inputs"],
+) -> Float[Array, "2 width"]:
+    return bind(config, params).prior.context(profiles, real, landscape)
 
 
 @program
@@ -53,6 +58,6 @@ def score_forest(
     config: ScoutConfig, forest: Forest, nodes: Nodes, prior: Logits, count: Count
 ) -> Logits:
     def score(rows: tuple[Nodes, Logits]) -> Logits:
-        return forest_logits(forest, jnp.column_stack(jax.tree.leaves(rows)))
+        return forest_logits(forest, jnp.hstack(tree_columns(*rows)))
 
     return map_blocks(score, (nodes, prior), count, block_rows(256))

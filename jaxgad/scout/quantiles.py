@@ -12,7 +12,8 @@ from jaxgad.compute.threads import in_threads
 SHARES = ndtr(np.linspace(-3.1, 3.1, 125))
 # Knots lie on a grid, so that rounding noise among tied values is not stretched into ranks.
 GRID = 2.0**-8
-LEAST_SPREAD = 0.02
+# Without a floor, any departure from a nearly constant statistic would be extreme.
+LEAST_SPREAD = 0.06
 
 Vector = Float[np.ndarray, " nodes"]
 

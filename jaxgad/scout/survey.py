@@ -7,10 +7,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from jaxgad.compute.training import select
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Labels, Scores
 from jaxgad.graph.padding import pad_rows
 from jaxgad.graph.randomness import stream
 from jaxgad.scout import programs
@@ -25,7 +25,7 @@ from jaxgad.scout.model import (
     Support,
 )
 from jaxgad.scout.preparation import Profiled, Profiling, Standardiser
-from jaxgad.scout.trees import Forest, as_forest, grow
+from jaxgad.scout.trees import Forest, as_forest, grow, tree_columns
 
 CONTEXT_NODES = 2048
 # Rows go to the device this many at a time, so a graph need not fit there, and all share a program.
@@ -36,9 +36,6 @@ ROLE_LABELS = {BACKGROUND: UNKNOWN, KNOWN_NORMAL: NORMAL, KNOWN_ANOMALY: ANOMALO
 MOST_TREE_ROWS, LEAST_NORMALS, PRESUMED_WEIGHT = 100_000, 300, 0.15
 MOST_TREE_SHARE, HALF_SHARE_ANOMALIES = 0.85, 10
 
-Labels = Int[np.ndarray, " nodes"]
-Scores = Float[np.ndarray, " nodes"]
-
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
@@ -48,6 +45,7 @@ class Lesson:
     adaptation: Adaptation
     forest: Forest | None
     tree_share: float
+    normals: int
     anomalies: int
 
     @classmethod
@@ -57,6 +55,7 @@ class Lesson:
             Adaptation(*state["adaptation"]),
             state["forest"] and Forest(*state["forest"]),
             state["tree_share"],
+            state["normals"],
             state["anomalies"],
         )
 
@@ -78,9 +77,8 @@ class Survey:
     ) -> "Survey":
         rows = profiled.graph.sample(CONTEXT_NODES, stream("context"))
         profiles = pad_rows(profiled.profiles[rows], CONTEXT_NODES)
-        roles = pad_rows(np.full(len(rows), BACKGROUND, np.int32), CONTEXT_NODES)
-        support = Support._make([Nodes._make([profiles, None]), roles, None, profiling.landscape])
-        context = np.asarray(programs.read_context(config, params, support))
+        sample = profiles, np.arange(CONTEXT_NODES) < len(rows), profiling.landscape
+        context = np.asarray(programs.read_context(config, params, *sample))
         return cls(config, params, profiling, context, profiled)
 
     @property
@@ -109,15 +107,12 @@ class Survey:
         drawn = [self._support(*each) for each in zip(labels, seeds, strict=True)]
         stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *drawn)
         fits = jax.device_get(programs.adapt(self.config, self.params, *stacked))
-        return [
-            Lesson(
-                self._standardised[0],
-                select(fits, index),
-                *self._forest(each, seed),
-                int(np.sum(each == ANOMALOUS)),
-            )
-            for index, (each, seed) in enumerate(zip(labels, seeds, strict=True))
-        ]
+        lessons: list[Lesson | None] = []
+        for index, (each, seed) in enumerate(zip(labels, seeds, strict=True)):
+            normals, anomalies = (int(np.sum(each == label)) for label in (NORMAL, ANOMALOUS))
+            taught = self._standardised[0], select(fits, index), *self._forest(each, seed)
+            lessons.append(Lesson(*taught, normals, anomalies) if normals or anomalies else None)
+        return lessons
 
     def scores(self, lesson: Lesson | None) -> Scores:
         if lesson is None:
@@ -151,7 +146,7 @@ class Survey:
         if not 0 < self.config.trees_from <= len(anomalies) < self.graph.num_nodes:
             return None, 0.0
         rows = np.r_[anomalies, normals, presumed]
-        columns = np.column_stack([*select(self._standardised[1], rows), self.prior[rows]])
+        columns = np.hstack(tree_columns(select(self._standardised[1], rows), self.prior[rows]))
         weights = np.where(labels[rows] == UNKNOWN, PRESUMED_WEIGHT, 1)
         forest = as_forest(grow(columns, labels[rows] == ANOMALOUS, weights, seed))
         return forest, MOST_TREE_SHARE * len(anomalies) / (len(anomalies) + HALF_SHARE_ANOMALIES)

@@ -8,9 +8,15 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-ROUNDS, DEPTH, LEAVES = 200, 6, 24
+from jaxgad.scout.model import Nodes
+
+ROUNDS, DEPTH, LEAVES, BINS = 200, 6, 24, 63
 # With fewer anomalies than this, trees are half as deep and half as many.
 FEW = 50
+# A cut lies this far above a value, so that rounding does not move its equals across.
+CLEARANCE = 1e-3
+
+Rows = Float[np.ndarray, "rows columns"]
 
 
 class Forest(NamedTuple):
@@ -22,17 +28,32 @@ class Forest(NamedTuple):
     values: Float[np.ndarray, "trees nodes"]
 
 
+class Grown(NamedTuple):
+    """scikit-learn's classifier, fitted to the `bins` of the rows."""
+
+    classifier: Any
+    cuts: Float[np.ndarray, "columns cuts"]
+
+
+def tree_columns(nodes: Nodes, prior: Any) -> list[Any]:
+    """What the trees read, in blocks, on the host or on the device."""
+    return [nodes.profiles, nodes.features, prior[:, None]]
+
+
+def bins(rows: Rows, cuts: Float[np.ndarray, "columns cuts"]) -> Int[np.ndarray, "rows columns"]:
+    """How many of its column's cuts each value exceeds."""
+    return np.column_stack([np.searchsorted(*each) for each in zip(cuts, rows.T, strict=True)])
+
+
 def grow(
-    rows: Float[np.ndarray, "rows columns"],
-    labels: Bool[np.ndarray, " rows"],
-    weights: Float[np.ndarray, " rows"],
-    seed: int,
-) -> Any:
-    """scikit-learn's fitted classifier."""
+    rows: Rows, labels: Bool[np.ndarray, " rows"], weights: Float[np.ndarray, " rows"], seed: int
+) -> Grown:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
+    # With weights, scikit-learn takes ten times longer to find its own bins than to grow the trees.
+    cuts = np.sort(rows, axis=0)[np.arange(1, BINS) * len(rows) // BINS].T + CLEARANCE
     halving = 2 if labels.sum() < FEW else 1
-    return HistGradientBoostingClassifier(
+    classifier = HistGradientBoostingClassifier(
         learning_rate=0.06,
         max_iter=ROUNDS // halving,
         max_depth=DEPTH // halving,
@@ -40,22 +61,22 @@ def grow(
         min_samples_leaf=8 // halving,
         l2_regularization=1.0,
         max_features=0.2 / halving,
-        max_bins=63,
+        max_bins=BINS,
         early_stopping=False,
         random_state=seed,
-    ).fit(rows, labels, weights)
+    )
+    return Grown(classifier.fit(bins(rows, cuts), labels, weights), cuts)
 
 
-def as_forest(classifier: Any) -> Forest:
+def as_forest(grown: Grown) -> Forest:
     """scikit-learn has no public view of these trees. A test holds this one to its predictions."""
+    classifier, cuts = grown
     nodes = np.stack([np.resize(tree.nodes, 2 * LEAVES - 1) for (tree,) in classifier._predictors])
+    columns, own = nodes["feature_idx"].astype(np.int32), np.arange(nodes.shape[1])[:, None]
     children = np.stack([nodes["left"], nodes["right"]], axis=2)
-    own = np.arange(nodes.shape[1])[:, None]
-    # Rounding a threshold down keeps every float32 on its side.
-    rounded = nodes["num_threshold"].astype(np.float32)
     return Forest(
-        nodes["feature_idx"].astype(np.int32),
-        np.where(rounded > nodes["num_threshold"], np.nextafter(rounded, -np.inf), rounded),
+        columns,
+        cuts[columns, nodes["num_threshold"].astype(int)],
         np.where(nodes["is_leaf"][..., None], own, children).astype(np.int32),
         (nodes["value"] + classifier._baseline_prediction.item() / len(nodes)).astype(np.float32),
     )

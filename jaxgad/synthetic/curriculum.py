@@ -17,7 +17,7 @@ TRAINING_LINKS = tuple(name for name in LINKS if name not in HELD_OUT_LINKS)
 FEATURE_SHARES = {"table": 0.42, "words": 0.28, "embeddings": 0.22, "none": 0.08}
 PAYMENT_SHARE, RULE_SHARE, MIXED_SHARE = 0.25, 0.2, 0.35
 # Kinds that only payments can have are drawn more often there.
-ODDS = {"bursts": 2, "structuring": 2, "outliers": 1.5, "shift": 1.5, "clones": 0.5}
+ODDS = {"bursts": 2, "structuring": 2, "outliers": 2.5, "shift": 1.5, "clones": 0.5}
 PIECE_COLUMNS, LEAST_PIECE = 600, 200
 
 

@@ -12,7 +12,7 @@ from jaxgad.graph.columns import Columns
 from jaxgad.graph.graph import Graph
 from jaxgad.graph.times import Times
 
-TRAITS, PERIOD = 8, 30.0
+TRAITS, PERIOD, BLEMISHED_SHARE = 8, 30.0, 0.35
 
 Nodes = Int[np.ndarray, " chosen"]
 Edges = tuple[Nodes, Nodes]
@@ -138,7 +138,7 @@ def _signals(people: Population, columns: int, rng: Generator) -> Features:
 
 
 def _embeddings(people: Population, rng: Generator) -> Features:
-    signals = _signals(people, int(log_uniform(rng, 8, 96)), rng)
+    signals = _signals(people, int(log_uniform(rng, 4, 96)), rng)
     return signals * rng.lognormal(0, rng.uniform(0, 0.3), (len(signals), 1))
 
 
@@ -151,7 +151,7 @@ def _table(people: Population, rng: Generator) -> Features:
         lambda z: z > rng.uniform(-1, 2),
         lambda z: (0.5 + rng.uniform(0.2, 0.7) * z).clip(0, 1),
     ]
-    signals = _signals(people, int(log_uniform(rng, 4, 48)), rng)
+    signals = _signals(people, int(log_uniform(rng, 2, 48)), rng)
     chosen = rng.choice(
         np.arange(len(shapes)), len(signals.T), p=rng.dirichlet(np.ones(len(shapes)))
     )
@@ -201,9 +201,18 @@ def family_graph(nodes: int, links: str, features: str, payments: bool, rng: Gen
         rng.beta(2, 0.9),
     )
     src, dst = LINKS[links](people, log_uniform(rng, 2.5, 70), rng)
-    values = FEATURES[features](people, rng).astype(np.float32)
+    values = _with_blemishes(FEATURES[features](people, rng).astype(np.float32), rng)
     graph = Graph(nodes=np.arange(nodes), src=src, dst=dst, columns=Columns(values))
     return _as_payments(graph, people, rng) if payments else graph
+
+
+def _with_blemishes(values: Features, rng: Generator) -> Features:
+    """Real tables have rows entered twice and rows left blank, and neither is fraud."""
+    for blank in (False, True):
+        if rng.random() < BLEMISHED_SHARE:
+            rows = rng.integers(len(values), size=(2, int(log_uniform(rng, 1, len(values) / 10))))
+            values[rows[0]] = np.median(values, axis=0) if blank else values[rows[1]]
+    return values
 
 
 def _as_payments(graph: Graph, people: Population, rng: Generator) -> Graph:

@@ -8,20 +8,18 @@ from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from jaxgad.compute.training import select
-from jaxgad.detector import Detector, Labels, Memo, Scorer, Scoring, resolve_labels
+from jaxgad.detector import Detector, Fitter, Memo, Scoring
 from jaxgad.errors import InputError
 from jaxgad.features.nodes import describe_nodes
-from jaxgad.graph.graph import TEST, UNKNOWN, Graph
-from jaxgad.settings import check_seed
+from jaxgad.graph.graph import UNKNOWN, Graph, Labels
 from jaxgad.tgtod.config import TGTODConfig
 from jaxgad.tgtod.model import Variables
 from jaxgad.tgtod.preparation import Patching, Prepared, fit_patching
 from jaxgad.tgtod.splits import make_split
 from jaxgad.tgtod.steps import predict_seeds
-from jaxgad.tgtod.timeline import hash_ids
 from jaxgad.tgtod.training import make_task, steady, train
 
 
@@ -32,13 +30,11 @@ class Trained:
     Attributes:
         variables: the weights of `jaxgad.tgtod.model.TGTODNetwork` at the best epoch.
         slot_count: the slots of the training graph, which concat pooling depends on.
-        learned: hashes of the rows that trained or validated, to keep them out of metrics.
         losses, auprcs: each epoch's training loss and validation AUPRC.
     """
 
     variables: Variables
     slot_count: int
-    learned: Int[np.ndarray, " rows"]
     losses: Float[np.ndarray, " epochs"]
     auprcs: Float[np.ndarray, " epochs"]
 
@@ -60,26 +56,15 @@ class TGTOD(Detector):
     patching: Patching | None = None
     trained: Trained | None = None
 
-    def fit_seeds(
-        self, graph: Graph, labels: Any = None, seeds: Sequence[int] = (0,)
-    ) -> list[Self]:
-        """`fit` for several seeds at once, under one `vmap` and on one split."""
-        for seed in seeds:
-            check_seed(seed)
-        fits = self._fit_seeds(graph, resolve_labels(labels, graph), seeds)
-        return [fitted._with_reference(scoring, None) for fitted, scoring in fits]
-
-    def _fit(self, graph: Graph, labels: Labels | None, seed: int) -> tuple[Self, Scoring]:
-        return self._fit_seeds(graph, labels, [seed])[0]
-
-    def _prepare(self, graph: Graph, memo: Memo) -> Scorer:
-        def score(draws: Sequence[Labels], seeds: Sequence[int]) -> Sequence[np.ndarray]:
+    def _prepare(self, graph: Graph, memo: Memo) -> Fitter[Self]:
+        def fit(draws: Sequence[Any], seeds: Sequence[int]) -> list[tuple[Self, Scoring]]:
             # Scaling and patches follow the training rows, so only equal draws can share them.
-            if any((draw != draws[0]).any() for draw in draws):
-                return Detector._prepare(self, graph, memo)(draws, seeds)
-            return [scoring.scores for _, scoring in self._fit_seeds(graph, draws[0], seeds)]
+            if all(np.array_equal(labels, draws[0]) for labels in draws):
+                return self._fit_seeds(graph, draws[0], seeds)
+            pairs = zip(draws, seeds, strict=True)
+            return [self._fit_seeds(graph, labels, [seed])[0] for labels, seed in pairs]
 
-        return score
+        return fit
 
     def _fit_seeds(
         self, graph: Graph, labels: Labels | None, seeds: Sequence[int]
@@ -90,12 +75,10 @@ class TGTOD(Detector):
         run = train(self.config, make_task(self.config, prepared, split), seeds, folder)
         if patching.partition is not None:
             prepared = patching(self.config, graph)
-        learned = split.train | split.validation
-        hashes = np.unique(_row_hashes(graph, np.flatnonzero(learned)))
         fits = []
         for variables, losses, auprcs in (select(run[1:], i) for i in range(len(seeds))):
             ran = ~np.isnan(auprcs)
-            trained = Trained(variables, prepared.tokens.slots, hashes, losses[ran], auprcs[ran])
+            trained = Trained(variables, prepared.tokens.slots, losses[ran], auprcs[ran])
             fitted = replace(self, snapshots=None, patching=patching, trained=trained)
             scoring = fitted._scoring(graph, prepared)
             kept = [
@@ -105,6 +88,7 @@ class TGTOD(Detector):
             scoring = replace(
                 scoring,
                 notes=(*scoring.notes, split.note, *kept),
+                learned=split.train | split.validation,
                 calibration=np.where(split.validation, split.labels, UNKNOWN),
             )
             fits.append((fitted, scoring))
@@ -129,7 +113,7 @@ class TGTOD(Detector):
         )[0]
         scores, real = np.empty(graph.num_rows, np.float32), sequences.rows >= 0
         scores[sequences.rows[real]] = logits[real]
-        return Scoring(scores, "tgtod", self._notes(graph, prepared), learned=self._learned(graph))
+        return Scoring(scores, "tgtod", self._notes(graph, prepared))
 
     def _notes(self, graph: Graph, prepared: Prepared) -> tuple[str, ...]:
         assert self.patching is not None
@@ -148,14 +132,6 @@ class TGTOD(Detector):
             notes.append("Without the causal mask, a row's score depends on later slots.")
         return tuple(notes)
 
-    def _learned(self, graph: Graph) -> np.ndarray | None:
-        assert self.trained is not None
-        if graph.labels is None:
-            return None
-        if graph.split is not None and (graph.split == TEST).any():
-            return graph.split != TEST
-        return np.isin(_row_hashes(graph, np.arange(graph.num_rows)), self.trained.learned)
-
     def _state(self) -> dict[str, Any]:
         if self.patching is None or self.trained is None:
             raise InputError("This TGTOD is not trained. Call fit first.")
@@ -171,10 +147,3 @@ class TGTOD(Detector):
             return f"TGTOD(width {self.config.width}, not trained)"
         setting = "non-stationary" if self.patching.partition else "stationary"
         return f"TGTOD(width {self.config.width}, slots of {self.patching.slots}, {setting})"
-
-
-def _row_hashes(graph: Graph, rows: Int[np.ndarray, " chosen"]) -> Int[np.ndarray, " chosen"]:
-    hashes = hash_ids(graph.node_ids[rows])
-    return (
-        hashes if graph.row_times is None else hashes << 31 ^ hash_ids(graph.row_times.points[rows])
-    )

@@ -6,8 +6,9 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxgad.graph.graph import link_matrix
+from jaxgad.graph.hashes import hash_ids
 from jaxgad.tgtod.metis import run_metis
-from jaxgad.tgtod.timeline import Timeline, hash_ids
+from jaxgad.tgtod.timeline import Timeline
 from jaxgad.tgtod.tokens import Tokens
 
 CLUSTER_COST, MOST_CLUSTERS = 8192, 64

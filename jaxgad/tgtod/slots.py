@@ -76,11 +76,11 @@ def fit_slots(slot: object, graph: Graph, until: float) -> Slots:
     span = ticks[-1] - min(ticks[0], edges.min(initial=ticks[0]))
     tick = np.diff(ticks).min() if len(ticks) > 1 else 0
     # Snapshots keep their own rhythm.
-    width = tick if tick and span / tick < MOST_TICKS else _round_width(span, timed)
+    width = tick if tick and span / tick < MOST_TICKS else round_width(span, timed)
     return Slots(float(width), float(ticks[0]), timed)
 
 
-def _round_width(span: float, timed: bool) -> float:
+def round_width(span: float, timed: bool) -> float:
     if not span:
         return DAY if timed else 1
     decade = 10.0 ** np.floor(np.log10(span / USUAL_SLOTS))

@@ -40,6 +40,8 @@ def make_split(graph: Graph, given: Int[np.ndarray, " rows"] | None) -> Split:
         if not validation.any():
             train, validation = _cut(graph, labels, train, 0.8, 1)
             note += f", validating on 20% of its training rows, chosen {how}"
+        if given is not None and (unused := np.count_nonzero(known & ~(train | validation))):
+            note += f", which holds back {unused:,} of the labels given"
     elif graph.split is not None and given is None:
         raise InputError(
             "The split column marks no labelled row as train. Mend it, or --ignore it."
@@ -47,7 +49,7 @@ def make_split(graph: Graph, given: Int[np.ndarray, " rows"] | None) -> Split:
     else:
         ends, shares = ((0.7, 0.85), "70/15/15") if given is None else ((0.8, 1), "80/20")
         train, validation = _cut(graph, labels, known, *ends)
-        note = f"Split the labels {shares} {how}"
+        note = f"Split the labels about {shares} {how}"
     if not has_both_classes(labels[train]):
         counts = [np.count_nonzero(labels[train] == label) for label in (ANOMALOUS, NORMAL)]
         raise InputError(
@@ -71,4 +73,7 @@ def _cut(
     else:
         times = graph.row_times.points[pool]
         position[pool] = np.sort(times).searchsorted(times) / len(times)
+        # Few distinct times can skip the second part. The last time before it then takes its place.
+        last = position[position < first].max(initial=0)
+        first = first if not last or ((position >= first) & (position < second)).any() else last
     return position < first, (position >= first) & (position < second)

@@ -4,7 +4,6 @@ In the stationary setting slot k is [k, k + 1), as in the paper. In the non-stat
 (k - 1, k]: it is complete at step k, which is when a row may first see it.
 """
 
-import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -89,10 +88,3 @@ def make_timeline(graph: Graph, slots: Slots) -> Timeline:
             "--slot, or mend any stray time."
         )
     return timeline
-
-
-def hash_ids(ids: Shaped[np.ndarray, " nodes"]) -> Int[np.ndarray, " nodes"]:
-    """A number for each id that is the same in every graph and process, for 7 as for "7"."""
-    return np.fromiter(
-        (zlib.crc32(str(name).encode()) for name in ids.tolist()), np.int64, len(ids)
-    )

@@ -34,6 +34,13 @@ def test_means_ranks_and_tests_equal_scipys():
     assert_allclose(found.wilcoxon_tests[2], wilcoxon(means[:, 2], means[:, 1]).pvalue)
 
 
+def test_a_method_that_always_fails_is_shown_and_spoils_no_rank():
+    figures = np.random.default_rng(0).random((2, 3, 2)) + np.array([0, np.nan, 1])[:, None]
+    [found] = evaluation(figures).comparisons()
+    assert_allclose(found.ranks, [2, np.nan, 1])
+    assert found.sheet("AUROC").rows[0][2] == "failed"
+
+
 def test_one_graph_pairs_its_seeds():
     figures = np.random.default_rng(0).random((1, 2, 6))
     [found] = evaluation(figures).comparisons()

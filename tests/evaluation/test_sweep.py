@@ -23,6 +23,11 @@ class Spy(jaxgad.Detector):
     name = "spy"
     seen: list = field(default_factory=list)
 
+    def _prepare(self, graph, memo):
+        return lambda draws, seeds: [
+            self._fit(graph, *each) for each in zip(draws, seeds, strict=True)
+        ]
+
     def _fit(self, graph, labels, seed):
         if seed == 13:
             raise ZeroDivisionError("unlucky")

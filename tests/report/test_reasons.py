@@ -110,3 +110,10 @@ def test_a_row_with_a_time_is_explained_by_nothing_later():
     times = graph.row_times.values[result.order[:20]]
     periods = [(time, each[0].period) for time, each in zip(times, result.reasons, strict=True)]
     assert sum(period is not None and period[1] == time for time, period in periods) >= 18
+
+
+def test_a_stray_time_hides_no_burst(scout):
+    edges, nodes, facts = plant("burst", seed=0)
+    edges.loc[0, "time"] = pd.Timestamp("1970-01-01")
+    result = jaxgad.explain(scout.score(jaxgad.read_graph(edges, nodes)), len(facts))
+    assert sum(reasons[0].kind == "burst" for reasons in result.reasons) >= 10

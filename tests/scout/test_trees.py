@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxgad.scout.trees import as_forest, forest_logits, grow
+from jaxgad.scout.trees import as_forest, bins, forest_logits, grow
 
 
 @pytest.mark.parametrize("rows", [150, 1500])
@@ -12,7 +12,7 @@ def test_the_arrays_predict_what_scikit_learn_does(rows):
     values = rng.standard_normal((2 * rows, 6)).astype(np.float32)
     values[:, 1] = values[:, 1].round()
     labels = values[:, 0] * values[:, 1] + 0.3 * rng.standard_normal(2 * rows) > 1
-    classifier = grow(values[:rows], labels[:rows], np.ones(rows), seed=0)
-    expected = classifier.decision_function(values)
+    grown = grow(values[:rows], labels[:rows], np.ones(rows), seed=0)
+    expected = grown.classifier.decision_function(bins(values, grown.cuts))
     assert expected.std() > 1
-    assert_allclose(jax.jit(forest_logits)(as_forest(classifier), values), expected, atol=1e-4)
+    assert_allclose(jax.jit(forest_logits)(as_forest(grown), values), expected, atol=1e-4)
