@@ -1,5 +1,5 @@
 """`python -m jaxgad`."""
 
-from jaxgad.cli.main import main
+from jaxgad.cli.main import run
 
-main()
+run()

@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import gc
 import io
 import logging
 import sys
@@ -40,6 +41,16 @@ def _root(
     ] = False,
 ) -> None:
     """Find anomalous nodes in graphs. Try: jaxgad score demo"""
+
+
+def run() -> None:
+    """`main`, as a process of its own."""
+    # Imports make a million lasting objects. Collecting among them, then and at exit, frees nothing.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -15,6 +15,7 @@ from jaxgad.compute.threads import in_threads
 TAIL_START = 3.0
 # Standardising without a floor would make every rare flag an extreme value.
 LEAST_DEVIATION = 0.25
+MOST_VALUES = 2**15
 
 Scales = Float[np.ndarray, "columns 3"]
 
@@ -72,14 +73,17 @@ def _fit_column(values: Float[np.ndarray, " rows"]) -> tuple[float, float, float
     if not len(values):
         return 0.0, 0.0, 1.0
     median = float(values[(len(values) - 1) // 2])
-    deviations = values - median
     # Values at the median are left out, so that a mostly constant column still has a spread.
     rounding = abs(median) * max(2 * float(np.finfo(values.dtype).eps), 1e-12)
-    sizes = np.sort(np.abs(deviations))
-    sizes = sizes[sizes.searchsorted(sizes.dtype.type(rounding), "right") :]
-    if not len(sizes):
+    below = values[: values.searchsorted(values.dtype.type(median - rounding))]
+    above = values[values.searchsorted(values.dtype.type(median + rounding), "right") :]
+    if not (count := len(below) + len(above)):
         return median, 0.0, 1.0
-    typical = float(sizes[(len(sizes) - 1) // 2])
+    # Evenly spaced sorted values stand for a long column, whatever its order.
+    step = count // MOST_VALUES + 1
     with np.errstate(over="ignore"):
-        shrunk = shrink_tails(deviations / typical, TAIL_START)
-    return median, typical, max(float(shrunk.std()), LEAST_DEVIATION)
+        deviations = np.r_[below[step // 2 :: step], above[step // 2 :: step]] - median
+        typical = float(np.sort(np.abs(deviations))[(len(deviations) - 1) // 2])
+        shrunk = shrink_tails(deviations / typical, TAIL_START).astype(np.float64)
+    mean, square = (count / len(values) * np.mean(shrunk**power) for power in (1, 2))
+    return median, typical, max(max(square - mean**2, 0) ** 0.5, LEAST_DEVIATION)
