@@ -93,7 +93,8 @@ def _edge_ends(edges: Any) -> tuple[Int[np.ndarray, " edges"], Int[np.ndarray, "
         raise InputError(f"edges has shape {edges.shape}; it must be (2, edges) or (edges, 2).")
     if edges.dtype.kind not in "iuf" or (edges.dtype.kind == "f" and (edges % 1 != 0).any()):
         raise InputError("edges must hold node numbers. Edges between named nodes go in a table.")
-    src, dst = (edges if len(edges) == 2 else edges.T).astype(np.int64, copy=False)
+    kind = np.int32 if edges.dtype == np.int32 else np.int64
+    src, dst = (edges if len(edges) == 2 else edges.T).astype(kind, copy=False)
     return src, dst
 
 

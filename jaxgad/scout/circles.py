@@ -8,14 +8,14 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxgad.compute.threads import in_threads
 from jaxgad.graph.columns import Matrix, to_dense
 from jaxgad.graph.graph import Graph
 from jaxgad.graph.randomness import stream
 
-CIRCLE, BLOCK_WORK = 32, 2**22
+CIRCLE, BLOCK_WORK = 32, 2**20
 
 Statistics = dict[str, Float[np.ndarray, " nodes"]]
 
@@ -46,28 +46,29 @@ def circle_statistics(
     graph: Graph, features: Matrix, directions: Float[np.ndarray, "nodes components"]
 ) -> Statistics:
     """How tight each circle is, and how like its node: in all features and in components."""
+    # SciPy would copy a column-major matrix for every block.
+    features = np.ascontiguousarray(features) if isinstance(features, np.ndarray) else features
     circle = circles(graph)
     sizes = np.diff(circle.indptr)
     inverse = 1 / row_lengths(features).clip(1e-6)
 
     def describe(rows: slice) -> Statistics:
         block, size = circle[rows], sizes[rows].astype(np.float32)
-        paths = block @ circle
-        # Adding the circle keeps the links that no path closes.
-        closed = paths.multiply(block) + block
         owner = np.arange(len(size)).repeat(sizes[rows])
-        place = np.arange(closed.nnz) - closed.indptr[owner]
+        place = np.arange(block.nnz) - block.indptr[owner]
+        closing, squares = _two_steps(circle, block, owner, rows.start)
 
         def table(values: np.ndarray) -> np.ndarray:
             laid_out = np.zeros((max(place.max(initial=0) + 1, 1), len(size)), np.float32)
             laid_out[place, owner] = values
             return laid_out
 
-        shared, real = table(closed.data - 1), table(np.ones(len(owner))) > 0
-        cosines = table(np.einsum("ij,ij->i", directions[rows][owner], directions[closed.indices]))
+        shared, real = table(closing), table(np.ones(len(owner))) > 0
+        cosines = table(np.einsum("ij,ij->i", directions[rows][owner], directions[block.indices]))
         weights = sp.csr_array((inverse[block.indices], block.indices, block.indptr), block.shape)
         return {
-            **_tightness(shared, paths, paths.diagonal(rows.start), size),
+            **_tightness(shared, size),
+            "squares": squares,
             **_likeness(cosines, shared, real, size),
             **_whole_likeness(features[rows], weights @ features, inverse[rows], size),
         }
@@ -88,22 +89,41 @@ def row_products(left: Matrix, right: Matrix) -> Float[np.ndarray, " nodes"]:
     return np.asarray(left.multiply(right).sum(axis=1), np.float32)
 
 
-def _tightness(
-    shared: np.ndarray, paths: sp.csr_array, returning: np.ndarray, size: np.ndarray
-) -> Statistics:
+def _two_steps(
+    circle: sp.csr_array, block: sp.csr_array, owner: Int[np.ndarray, " members"], first: int
+) -> tuple[Int[np.ndarray, " members"], Float[np.ndarray, " rows"]]:
+    """The paths of two steps to each member, and how many such paths tend to share an end.
+
+    Bipartite graphs have no triangles, but colluders there reach one another in many ways. The
+    paths are sorted, not summed by a matrix product, whose every step would miss the cache.
+    """
+    rows, onward = np.arange(block.shape[0]), circle[block.indices]
+    totals = np.diff(onward.indptr[block.indptr])
+    paths = (rows << 32).repeat(totals)
+    paths |= onward.indices
+    paths.sort()
+
+    def count(keys: np.ndarray) -> np.ndarray:
+        return paths.searchsorted(keys, "right") - paths.searchsorted(keys)
+
+    repeats = paths[1:][paths[1:] == paths[:-1]]
+    starts = np.flatnonzero(np.diff(repeats, prepend=-1))
+    extra = np.diff(starts, append=len(repeats))
+    squared = totals + np.bincount(repeats[starts] >> 32, extra * (extra + 1), len(rows))
+    returning = count(rows << 32 | first + rows)
+    sharing = (squared - returning**2 + 1) / (totals - returning + 1)
+    return count(owner << 32 | block.indices), np.log(sharing, dtype=np.float32)
+
+
+def _tightness(shared: np.ndarray, size: np.ndarray) -> Statistics:
     """`shared` counts the neighbours that a node has in common with each member of its circle."""
     descending = -np.sort(-shared, axis=0)
-    counts, returning = paths.astype(np.float32), returning.astype(np.float32)
-    outward = counts.sum(axis=1) - returning
-    np.square(counts.data, out=counts.data)
     return {
         "triangles": np.log1p(shared.sum(0) / 2),
         "clustering": shared.sum(0) / (size * (size - 1)).clip(1),
         # The largest h such that h members each share h neighbours: a clique of h + 2 reaches it.
         "tightest group": np.log1p((descending > np.arange(len(shared))[:, None]).sum(0, "f")),
         "closest tie": np.log1p(descending[0]),
-        # Bipartite graphs have no triangles, but colluders there reach one another many ways.
-        "squares": np.log((counts.sum(axis=1) - returning**2 + 1) / (outward + 1)),
     }
 
 
