@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # The last step or year of the training and validation periods.
 ELLIPTIC_PERIODS, FIGRAPH_PERIODS = (25, 34), (2020, 2021)
 DGRAPH_SPLITS = {"train_mask": TRAIN, "valid_mask": VALIDATION, "test_mask": TEST}
+ANY_SEPARATOR = {"sep": r"\s*[,;\t]\s*", "engine": "python", "encoding": "utf-8-sig"}
 FIGRAPH_EDGES = re.compile(r"edges(\d{4})\.csv")
 
 
@@ -45,15 +46,25 @@ def read_benchmark(path: Path, schema: Schema) -> Graph | None:
 def read_elliptic(folder: Path) -> Graph:
     """Three CSV files, zipped or not. An edge happens at its source's time step."""
     nodes = _read_csv(_elliptic_file(folder, "features"), header=None, engine="pyarrow")
-    classes = _read_csv(_elliptic_file(folder, "classes"), dtype={"class": str})
-    edges = _read_csv(_elliptic_file(folder, "edgelist"))
+    classes, edges = (
+        _read_csv(_elliptic_file(folder, part), **ANY_SEPARATOR).rename(
+            columns=lambda name: name.strip('"').lower()
+        )
+        for part in ("classes", "edgelist")
+    )
     with reading(folder, "the Elliptic data set"):
         nodes.columns = ["node", "step", *(f"f{i}" for i in range(1, nodes.shape[1] - 1))]
         steps = nodes.pop("step").set_axis(nodes["node"])
         nodes = nodes.astype(dict.fromkeys(nodes.columns[1:], np.float32)).copy()
-        nodes["label"] = classes.set_index("txId")["class"].loc[nodes["node"]].to_numpy()
+        nodes["label"] = (
+            classes.set_index("txid")["class"]
+            .astype(str)
+            .str.strip('"')
+            .loc[nodes["node"]]
+            .to_numpy()
+        )
         nodes["split"] = _periods(steps, ELLIPTIC_PERIODS)
-        edges = edges.rename(columns={"txId1": "src", "txId2": "dst"})
+        edges = edges.rename(columns={"txid1": "src", "txid2": "dst"})
         edges["time"] = steps.loc[edges["src"]].to_numpy()
     return _from_frames(edges, nodes, Schema(anomalous=("1",), normal=("2",), unknown=("unknown",)))
 
@@ -87,12 +98,7 @@ def read_figraph(folder: Path, schema: Schema) -> Graph:
         raise InputError(f"{folder} has FiGraph's edges but no ListedCompanyFeatures*.csv.")
     yearly = [path for path in tables if path.stem != "ListedCompanyFeatures"]
     with reading(folder, "the FiGraph data set"):
-        edges = pd.concat(
-            _read_csv(path, header=None, names=["src", "dst"], usecols=[0, 1], dtype=str).assign(
-                time=int(path.stem.removeprefix("edges"))
-            )
-            for path in _figraph_files(folder, FIGRAPH_EDGES)
-        )
+        edges = pd.concat(map(_figraph_edges, _figraph_files(folder, FIGRAPH_EDGES)))
         nodes = pd.concat(_read_csv(path, low_memory=False) for path in yearly or tables).copy()
         nodes = nodes.rename(columns={"nodeID": "node", "Year": "time", "Label": "label"})
         nodes["split"] = _periods(nodes["time"], FIGRAPH_PERIODS)
@@ -105,6 +111,17 @@ def read_figraph(folder: Path, schema: Schema) -> Graph:
     positions = random_positions(graph, graph.labels, np.isin(graph.labels, (NORMAL, ANOMALOUS)))
     split = np.where(graph.labels == UNKNOWN, NO_SPLIT, np.digitize(positions, (0.8, 0.9)))
     return replace(graph, split=split.astype(np.int8))
+
+
+def _figraph_edges(path: Path) -> "pd.DataFrame":
+    """The file has no header, so only the form of its ids shows that the columns are right."""
+    ends = _read_csv(path, header=None, usecols=[0, 1], dtype=str, **ANY_SEPARATOR)
+    ends = ends.dropna(how="all").set_axis(["src", "dst"], axis=1)
+    ends = ends.apply(lambda ids: ids.str.strip('"').str.upper())
+    for ids in (ends.src, ends.dst):
+        if len(odd := ids[~ids.str.fullmatch(r"[A-Z]\d+", na=False)]):
+            raise InputError(f"{path} has {odd.iloc[0]!r} where an id such as L000801 should be.")
+    return ends.assign(time=int(path.stem.removeprefix("edges")))
 
 
 def _from_frames(edges: "pd.DataFrame", nodes: "pd.DataFrame", schema: Schema) -> Graph:
