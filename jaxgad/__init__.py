@@ -1,7 +1,7 @@
 """Find anomalous nodes in graphs, on JAX.
 
 >>> import jaxgad
->>> result = jaxgad.ARC.pretrained().score(jaxgad.read_graph("demo"))
+>>> result = jaxgad.Scout.pretrained().score(jaxgad.read_graph("demo"))
 >>> list(result.to_frame().columns)
 ['node', 'score', 'rank']
 """

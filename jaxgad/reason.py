@@ -4,7 +4,16 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Kind = Literal[
-    "column", "columns", "twins", "ring", "burst", "repeats", "amounts", "counterparties", "none"
+    "column",
+    "columns",
+    "twins",
+    "ring",
+    "burst",
+    "repeats",
+    "loops",
+    "amounts",
+    "counterparties",
+    "none",
 ]
 
 

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 # The last step or year of the training and validation periods.
 ELLIPTIC_PERIODS, FIGRAPH_PERIODS = (25, 34), (2020, 2021)
 DGRAPH_SPLITS = {"train_mask": TRAIN, "valid_mask": VALIDATION, "test_mask": TEST}
-ANY_SEPARATOR = {"sep": r"\s*[,;\t]\s*", "engine": "python", "encoding": "utf-8-sig"}
 FIGRAPH_EDGES = re.compile(r"edges(\d{4})\.csv")
 
 
@@ -46,25 +45,14 @@ def read_benchmark(path: Path, schema: Schema) -> Graph | None:
 def read_elliptic(folder: Path) -> Graph:
     """Three CSV files, zipped or not. An edge happens at its source's time step."""
     nodes = _read_csv(_elliptic_file(folder, "features"), header=None, engine="pyarrow")
-    classes, edges = (
-        _read_csv(_elliptic_file(folder, part), **ANY_SEPARATOR).rename(
-            columns=lambda name: name.strip('"').lower()
-        )
-        for part in ("classes", "edgelist")
-    )
+    classes, edges = (_read_words(_elliptic_file(folder, part)) for part in ("classes", "edgelist"))
     with reading(folder, "the Elliptic data set"):
         nodes.columns = ["node", "step", *(f"f{i}" for i in range(1, nodes.shape[1] - 1))]
         steps = nodes.pop("step").set_axis(nodes["node"])
         nodes = nodes.astype(dict.fromkeys(nodes.columns[1:], np.float32)).copy()
-        nodes["label"] = (
-            classes.set_index("txid")["class"]
-            .astype(str)
-            .str.strip('"')
-            .loc[nodes["node"]]
-            .to_numpy()
-        )
+        nodes["label"] = classes["CLASS"].set_axis(classes["TXID"].astype(int))[nodes["node"]].array
         nodes["split"] = _periods(steps, ELLIPTIC_PERIODS)
-        edges = edges.rename(columns={"txid1": "src", "txid2": "dst"})
+        edges = edges[["TXID1", "TXID2"]].astype(int).set_axis(["src", "dst"], axis=1)
         edges["time"] = steps.loc[edges["src"]].to_numpy()
     return _from_frames(edges, nodes, Schema(anomalous=("1",), normal=("2",), unknown=("unknown",)))
 
@@ -115,9 +103,7 @@ def read_figraph(folder: Path, schema: Schema) -> Graph:
 
 def _figraph_edges(path: Path) -> "pd.DataFrame":
     """The file has no header, so only the form of its ids shows that the columns are right."""
-    ends = _read_csv(path, header=None, usecols=[0, 1], dtype=str, **ANY_SEPARATOR)
-    ends = ends.dropna(how="all").set_axis(["src", "dst"], axis=1)
-    ends = ends.apply(lambda ids: ids.str.strip('"').str.upper())
+    ends = _read_words(path, header=None, usecols=[0, 1]).set_axis(["src", "dst"], axis=1)
     for ids in (ends.src, ends.dst):
         if len(odd := ids[~ids.str.fullmatch(r"[A-Z]\d+", na=False)]):
             raise InputError(f"{path} has {odd.iloc[0]!r} where an id such as L000801 should be.")
@@ -145,6 +131,14 @@ def _read_csv(path: Path, **options: Any) -> "pd.DataFrame":
         with zipfile.ZipFile(path) as archive, archive.open(path.stem) as file:
             check_unpacked(archive.getinfo(path.stem).file_size, path)
             return pd.read_csv(file, **options)
+
+
+def _read_words(path: Path, **options: Any) -> "pd.DataFrame":
+    """A table of ids and codes, in upper case, whatever its separator and quotes."""
+    loose = {"sep": r"\s*[,;\t]\s*", "engine": "python", "encoding": "utf-8-sig", "dtype": str}
+    table = _read_csv(path, **loose, **options).dropna(how="all")
+    table = table.rename(columns=lambda name: str(name).strip('"').upper())
+    return table.apply(lambda words: words.str.strip('"').str.upper())
 
 
 def _elliptic_file(folder: Path, part: str) -> Path:

@@ -60,7 +60,8 @@ class EdgeCauses:
     def suspicions(self, row: int) -> Iterator[Suspicion]:
         """An edge counts toward one cause only: the first that claims it."""
         left = self.dealings[row]
-        for find in (self._ring, self._burst, self._repeats, self._amounts, self._strangers):
+        finders = self._ring, self._burst, self._repeats, self._amounts, self._strangers
+        for find in (self._loops, *finders):
             if len(left.edges) and (found := find(row, left)) is not None:
                 yield found
                 left = left.where(~np.isin(left.edges, found.undo.dropped))
@@ -71,6 +72,15 @@ class EdgeCauses:
         if not usual / 2 < count < 2 * usual and count != usual:
             text += f"; it has {has}, against {usual:,} usually"
         return Reason(kind="none", text=text, value=count, usual=int(usual))
+
+    def _loops(self, row: int, own: Dealings) -> Suspicion | None:
+        loops = own.where(own.others == self.graph.nodes_of(row))
+        text = f"{counted(len(loops.edges), 'edge')} to itself"
+        return (
+            self._suspect("loops", text, loops, value=len(loops.edges))
+            if len(loops.edges)
+            else None
+        )
 
     def _ring(self, row: int, own: Dealings) -> Suspicion | None:
         members, tightness = self._tightest(own)
@@ -185,10 +195,11 @@ class EdgeCauses:
         return len(slots) / max(len(np.unique(slots)), 1)
 
     def _dealings(self, rows: Rows) -> dict[int, Dealings]:
-        """Each row's edges, but for loops and for any that are later than the row."""
+        """Each row's edges, but for any that are later than the row."""
         graph, wanted = self.graph, np.zeros(self.graph.num_nodes, bool)
         wanted[graph.nodes_of(rows)] = True
         sent, received = (np.flatnonzero(wanted[ends]) for ends in (graph.src, graph.dst))
+        received = received[graph.src[received] != graph.dst[received]]
         owners = np.r_[graph.src[sent], graph.dst[received]]
         order = np.argsort(owners, kind="stable")
         every = Dealings(np.r_[sent, received], np.r_[graph.dst[sent], graph.src[received]])
@@ -200,8 +211,7 @@ class EdgeCauses:
         )
         for row, node in zip(rows.tolist(), graph.nodes_of(rows), strict=True):
             own = every.where(np.arange(*owners.searchsorted([node, node + 1])))
-            known = times[1][own.edges] <= times[0][row] if times else True
-            found[row] = own.where((own.others != node) & known)
+            found[row] = own.where(times[1][own.edges] <= times[0][row]) if times else own
         return found
 
 
