@@ -18,6 +18,11 @@ from jaxgad.result import Result
 from jaxgad.settings import check_seed
 from jaxgad.storage.checkpoint import save_checkpoint
 
+UNUSUAL = (
+    "No anomaly was learned from, so a high score means unusual, not fraudulent: in some graphs the "
+    "fraud looks ordinary. Scout mends that with a few confirmed cases in --labels."
+)
+
 Fitted = TypeVar("Fitted")
 # From several draws of labels, each with its seed: the scores of each, or its detector and scoring.
 Scorer = Callable[[Sequence[Any], Sequence[int]], Sequence[Scores]]

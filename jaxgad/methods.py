@@ -12,12 +12,11 @@ if TYPE_CHECKING:
 
 # Each is imported only when it is used.
 DETECTORS = {"arc": "ARC", "scout": "Scout", "tgtod": "TGTOD"}
-AUTO = "scout"
 
 
 def default_detector(method: str) -> "Detector":
     """The method as it comes: with its shipped weights, if it has any."""
-    kind = _class_of(AUTO if method == "auto" else method)
+    kind = _class_of(method)
     return kind.pretrained() if hasattr(kind, "pretrained") else kind()
 
 

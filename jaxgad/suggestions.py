@@ -6,8 +6,8 @@ from jaxtyping import Bool, Float, Int
 from jaxgad.limits import MOST_SUGGESTIONS
 
 MOST_CANDIDATES = 20_000
-# The top node is this many times as promising as the last.
-TOP_ODDS = 5
+# How many times as promising the top node is as the last: for the odd picks, and for the even ones.
+TOP_ODDS = (100, 5)
 
 
 def suggest(
@@ -19,7 +19,8 @@ def suggest(
     """Unlabelled rows, best first: high in the ranking, and unlike those labelled or chosen.
 
     Anomalies are rare and teach the most, so the top of the ranking is the place to look. But
-    ten members of one ring teach no more than one does.
+    ten members of one ring teach no more than one does, and the ranking may be wrong. So every
+    other pick ranges widely.
     """
     open_rows = ranked[~labelled[ranked]]
     if traits is None:
@@ -28,7 +29,7 @@ def suggest(
     if len(open_rows) > MOST_CANDIDATES:  # All of the top, and ever fewer further down.
         places = np.unique(np.geomspace(1, len(open_rows), 2 * MOST_CANDIDATES).astype(int))
         candidates = open_rows[places - 1]
-    points, promise = traits[candidates], 1 / np.linspace(1, TOP_ODDS, len(candidates))
+    points, promise = traits[candidates], 1 / np.linspace(1, TOP_ODDS, len(candidates)).T
     gaps = np.full(len(candidates), 4.0 * traits.shape[1])
 
     def cover(row: int) -> None:
@@ -37,9 +38,9 @@ def suggest(
     for row in ranked[labelled[ranked]][:MOST_SUGGESTIONS]:
         cover(row)
     chosen = []
-    for _ in range(min(count, len(candidates))):
-        best = np.argmax(promise * (np.sqrt(gaps) + 1e-3))
+    for pick in range(min(count, len(candidates))):
+        best = np.argmax(promise[pick % 2] * (np.sqrt(gaps) + 1e-3))
         chosen.append(candidates[best])
-        promise[best] = -1
+        promise[:, best] = -1
         cover(candidates[best])
     return np.array(chosen, int)

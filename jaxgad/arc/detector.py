@@ -18,7 +18,7 @@ from jaxgad.arc.contexts import (
     score_against,
 )
 from jaxgad.arc.preparation import Alignment, fit_alignment
-from jaxgad.detector import Fitter, Memo, Scoring
+from jaxgad.detector import UNUSUAL, Fitter, Memo, Scoring
 from jaxgad.errors import InputError
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, Graph, Labels, Scores
 from jaxgad.graph.labels import or_unknown
@@ -134,6 +134,7 @@ class ARC(Pretrained):
 
 
 def _scoring(context: FrozenContext, scores: Scores, notes: list[str]) -> Scoring:
+    notes = [*notes, UNUSUAL]
     if context.kind != "pseudo":
         return Scoring(scores, "arc", tuple(notes))
     return Scoring(scores, "arc_zero", tuple(notes), context_signs(context, scores))

@@ -23,7 +23,8 @@ def evaluate(
     method: Annotated[
         list[str] | None,
         typer.Option(
-            help="arc, scout, tgtod, degree, iforest, trees, or a saved model. Repeat it."
+            help="arc, scout, tgtod, degree, iforest, trees, or a saved model. Repeat it.",
+            show_default="scout and arc",
         ),
     ] = None,
     seeds: Annotated[int | None, typer.Option(help="How many.", show_default="5")] = None,

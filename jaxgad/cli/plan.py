@@ -23,7 +23,7 @@ class Plan:
     """The fields are the file's keys."""
 
     graphs: list[str] = field(default_factory=list)
-    methods: list[str] = field(default_factory=lambda: ["auto"])
+    methods: list[str] = field(default_factory=lambda: ["scout", "arc"])
     normals: list[int] = field(default_factory=list)
     anomalies: list[int] = field(default_factory=list)
     train_share: list[float] = field(default_factory=list)
@@ -72,7 +72,7 @@ def read_plan(path: Path) -> Plan:
     if not isinstance(grid, dict) or not all(isinstance(axes, dict) for axes in grid.values()):
         raise InputError(f"{path}: write a grid as [grid.arc], and below it rounds = [1, 3].")
     for key in plan.keys() & {"graphs", "methods", "pretrain"}:
-        names = [*DETECTORS, *BASELINES, "auto"] if key == "methods" else []
+        names = [*DETECTORS, *BASELINES] if key == "methods" else []
         plan[key] = [each for n in map(str, plan[key]) for each in _paths(n, path.parent, names)]
     return Plan(**plan)
 

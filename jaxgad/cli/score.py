@@ -41,8 +41,8 @@ def score(
     method: Annotated[
         Literal["auto", "scout", "arc", "tgtod"],
         typer.Option(
-            help="auto is scout, which uses any labels. arc is ARC given known normals, else "
-            "ARC_zero. tgtod trains on --labels."
+            help="auto: scout given a known anomaly or --suggest, else arc. arc is ARC given known "
+            "normals, else ARC_zero. tgtod trains on --labels."
         ),
     ] = "auto",
     model: Annotated[Path | None, typer.Option(help="A saved model to score with.")] = None,
@@ -76,6 +76,7 @@ def score(
 ) -> None:
     """Rank every node of a graph, most anomalous first."""
     from jaxgad.cli.outputs import check_outputs
+    from jaxgad.graph.graph import ANOMALOUS
     from jaxgad.progress import progress_bar
     from jaxgad.storage.checkpoint import check_destination
     from jaxgad.storage.tables import write_text
@@ -96,7 +97,10 @@ def score(
         known = None if labels is None else jaxgad.read_labels(labels, data, schema)
         advance("loading the model")
         jaxgad.enable_compilation_cache()
-        detector = _detector(method, model, arc)
+        # Until it is shown an anomaly, Scout is not ahead of ARC on the real benchmark graphs.
+        taught = suggest or (known is not None and (known == ANOMALOUS).any())
+        chosen = ("scout" if taught else "arc") if method == "auto" and model is None else method
+        detector = _detector(chosen, model, arc)
         advance(f"{data.num_nodes:,} nodes")
         result = detector.score(data, known, seed)
         if alerts is not None or false_positive_rate is not None:
@@ -134,6 +138,8 @@ def _detector(method: str, model: Path | None, arc: Given) -> "Detector":
 
 
 def _summarise(result: "Result", alerts: int | None) -> None:
+    from jaxgad.detector import UNUSUAL
+
     lines = [f"Scored {result.graph} with {result.method}.", *(f"  {n}" for n in result.notes)]
     if result.diagnostics:
         figures = (f"{name.replace('_', ' ')} {v:.2f}" for name, v in result.diagnostics.items())
@@ -146,7 +152,7 @@ def _summarise(result: "Result", alerts: int | None) -> None:
         lines.append(line + " The next ones tie, and would exceed --alerts." * bool(tied))
     if groups := result.groups():
         lines.append(f"Connected groups among them: {len(groups):,}, of up to {len(groups[0]):,}.")
-    if result.suggested is None and result.traits is not None and result.judged.all():
+    if result.suggested is None and result.judged.all() and UNUSUAL in result.notes:
         result = result.with_suggestions(USUAL_SUGGESTIONS)
     if keys := [
         " at ".join(map(str, k)) if isinstance(k, tuple) else k for k in result.suggestions

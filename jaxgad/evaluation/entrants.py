@@ -95,7 +95,7 @@ def _detectors(method: Method) -> Sequence[Detector]:
         return [method]
     if not isinstance(method, str | os.PathLike):
         return listed(method, "detector", Detector)
-    if method == "auto" or method in DETECTORS:
+    if method in DETECTORS:
         return [default_detector(str(method))]
     if not Path(method).exists():
         raise InputError(

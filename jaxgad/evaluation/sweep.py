@@ -25,7 +25,6 @@ from jaxgad.evaluation.entrants import Entrant, Grid, Method, Pretraining, entra
 from jaxgad.evaluation.journal import Journal, Row
 from jaxgad.evaluation.results import Evaluation
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
-from jaxgad.methods import AUTO
 from jaxgad.progress import progress_bar
 from jaxgad.readers.dispatch import check_source, read_graph
 from jaxgad.readers.schema import Schema
@@ -49,7 +48,7 @@ class Cell(NamedTuple):
 
 def evaluate(
     graphs: Any,
-    methods: Method | Sequence[Method] | Mapping[str, Method] = "auto",
+    methods: Method | Sequence[Method] | Mapping[str, Method] = ("scout", "arc"),
     budgets: Budget | Sequence[Budget] | None = None,
     seeds: int | Sequence[int] = 5,
     *,
@@ -212,7 +211,7 @@ def _failed(cell: Cell, error: Exception) -> Row:
 def _named(given: Any, what: str) -> dict[str, Any]:
     """Each by a short name: a file's stem or a detector's kind, made longer where two clash."""
     if not isinstance(given, Mapping):
-        items = [AUTO if what == "method" and e == "auto" else e for e in listed(given, what)]
+        items = listed(given, what)
         # The same path or name twice is meant once.
         items = list({str(e) if isinstance(e, str | Path) else id(e): e for e in items}.values())
         stems = [_stem(item, what) for item in items]

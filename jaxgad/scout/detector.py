@@ -7,18 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from jaxtyping import Float
 
-from jaxgad.detector import Fitter, Memo, Scoring
+from jaxgad.detector import UNUSUAL, Fitter, Memo, Scoring
 from jaxgad.graph.graph import Graph, Labels
 from jaxgad.graph.labels import or_unknown
 from jaxgad.pretrained import Losses, Params, Pretrained
 from jaxgad.scout.config import SCORING_SETTINGS, ScoutConfig
 from jaxgad.scout.preparation import Profiled, Profiling, fit_profiling
 from jaxgad.scout.survey import Lesson, Survey
-
-UNUSUAL = (
-    "No anomaly is labelled, so a high score means unusual, not fraudulent: in some graphs the "
-    "fraud looks ordinary. A few confirmed cases in --labels mend that."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,7 +21,7 @@ def test_data_goes_to_standard_output_and_the_rest_to_standard_error(command):
     status, out, err = command("score", "demo")
     frame = pd.read_csv(io.StringIO(out))
     assert (status, list(frame.columns), len(frame)) == (0, ["node", "score", "rank"], 2000)
-    assert "with scout" in err and "means unusual" in err and "worth labelling next" in err
+    assert "with arc_zero" in err and "means unusual" in err and "worth labelling next" in err
     assert "AUROC 9" in err
 
 
@@ -44,6 +44,8 @@ def test_known_normals_make_it_few_shot_and_set_a_false_positive_rate(command, m
     )
     assert (status, out) == (0, "")
     assert "with arc." in err
+    nodes.groupby("label").head(2).to_csv("both.csv", index=False)
+    assert "with scout." in command("score", "january", "--labels", "both.csv").err
     assert pd.read_parquet("q.parquet").set_index("node").flag[known.node].sum() == 5
 
 
