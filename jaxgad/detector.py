@@ -19,8 +19,8 @@ from jaxgad.settings import check_seed
 from jaxgad.storage.checkpoint import save_checkpoint
 
 UNUSUAL = (
-    "No anomaly was learned from, so a high score means unusual, not fraudulent: in some graphs the "
-    "fraud looks ordinary. Scout mends that with a few confirmed cases in --labels."
+    "No anomaly was learned from, so a high score means unusual, not fraudulent: in some graphs "
+    "the fraud looks ordinary. Scout mends that with a few confirmed cases in --labels."
 )
 
 Fitted = TypeVar("Fitted")

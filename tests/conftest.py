@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, settings
 import jaxgad
 from jaxgad.cli.main import main
 
+# The graphs here are tiny, so compiling is most of the time.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -15,7 +15,7 @@ def test_as_many_alerts_as_fit_without_splitting_a_tie(values, count):
 
 def test_drift_is_the_kolmogorov_smirnov_distance():
     rng = np.random.default_rng(0)
-    reference = Reference.of(rng.random(5000), None)
+    reference = Reference.of(rng.random(5000), None, np.zeros(0, int))
     assert not reference.drift(rng.random(5000))[1]
     distance, notable = reference.drift(rng.random(5000) + 0.3)
     assert notable

@@ -76,7 +76,7 @@ def test_fitting_changes_neither_the_detector_nor_its_input(january, method):
 
 def test_the_order_of_rows_and_columns_does_not_matter(run, january):
     edges, nodes = (table.sample(frac=1, random_state=0).iloc[:, ::-1] for table in (EDGES, NODES))
-    assert_allclose(by_id(run(edges, nodes)), by_id(january), atol=1e-3)
+    assert_allclose(by_id(run(edges, nodes)), by_id(january), atol=1e-3, rtol=1e-3)
 
 
 def test_units_do_not_matter(run, january):

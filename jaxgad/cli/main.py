@@ -45,7 +45,7 @@ def _root(
 
 def run() -> None:
     """`main`, as a process of its own."""
-    # Imports make a million lasting objects. Collecting among them, then and at exit, frees nothing.
+    # Imports make many lasting objects. Collecting among them, then and at exit, frees nothing.
     gc.set_threshold(200_000)
     try:
         main()

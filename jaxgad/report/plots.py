@@ -83,8 +83,9 @@ def timeline(result: Result, ax: Axes | None = None) -> Axes:
         counts = np.bincount(chosen - bins[0], minlength=len(bins) - 1)
         ax.stairs(counts / max(len(chosen), 1), bounds, **style)  # type: ignore[arg-type]
     if calendar.slots.timed:
-        from matplotlib.dates import ConciseDateFormatter
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+        ax.xaxis.set_major_locator(AutoDateLocator(None, 2, 7, interval_multiples=False))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     return _with_legend(ax)
 

@@ -1,3 +1,4 @@
+import html
 import io
 from pathlib import Path
 
@@ -83,7 +84,9 @@ def test_alerts_come_with_reasons_and_a_report(command, months):
     )
     frame = pd.read_csv("q.csv")
     assert frame.reason.notna().tolist() == [True] * 9 + [False] * 291
-    assert frame.reason[0].split(";")[0] in Path("q.html").read_text(encoding="utf-8")
+    assert frame.reason[0].split(";")[0] in html.unescape(
+        Path("q.html").read_text(encoding="utf-8")
+    )
     assert "reason" not in command("score", "january", "--alerts", 9, "--reasons", 0).out
 
 

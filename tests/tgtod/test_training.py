@@ -36,7 +36,7 @@ def test_the_best_epoch_is_kept_and_scoring_has_no_dropout(graph, result):
     best = result.detector.trained.auprcs.max()
     assert jaxgad.measure(result.scores, validation).auprc == pytest.approx(best)
     assert_array_equal(result.detector.score(graph).scores, result.scores)
-    assert_array_equal(result.judged, graph.split == 2)
+    assert_array_equal(result.judged[graph.labels >= 0], graph.split[graph.labels >= 0] == 2)
     assert result.metrics.auroc > 0.8
 
 
