@@ -26,7 +26,10 @@ def payment_tables(
     base = community_graph(accounts, features=3, seed=int(rng.integers(2**31)))
     culprits = rng.choice(accounts, frauds, replace=False)
     is_fraud = np.isin(base.nodes, culprits)
-    start, day = np.datetime64("2024-01", "M") + (month - 1), np.timedelta64(86400, "s")
+    start, day = (
+        np.datetime64("2024-01") + np.timedelta64(month - 1, "M"),
+        np.timedelta64(86400, "s"),
+    )
     ids = np.char.mod("acct-%05d", base.nodes)
     nodes = {
         "node": ids,

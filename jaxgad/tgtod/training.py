@@ -46,7 +46,7 @@ class Run(NamedTuple):
 
 def make_task(config: TGTODConfig, prepared: Prepared, split: Split) -> Task:
     training, validation = prepared.sequences(split.train), prepared.sequences(split.validation)
-    labels = np.append(split.labels, UNKNOWN)  # For the padding, which is row -1.
+    labels = np.append(split.labels, np.int8(UNKNOWN))  # For the padding, which is row -1.
     real, anomalous = training.rows >= 0, labels[training.rows] == ANOMALOUS
     ratio = (real.sum() - anomalous.sum()) / anomalous.sum()
     weights = real * np.where(anomalous, ratio**config.balance, 1)
