@@ -19,7 +19,7 @@ from jaxgad.limits import check_limit
 from jaxgad.tgtod.timeline import Timeline
 from jaxgad.tgtod.tokens import Tokens
 
-CHUNK, LEAST_ROWS = 2**19, 1024
+CHUNK, LEAST_ROWS, ALIGNMENT = 2**19, 1024, 64
 # Amounts are measured in this share of their median, so that dust still differs from nothing.
 AMOUNT_UNIT = 1e-3
 
@@ -124,7 +124,11 @@ def _thinned(chosen: np.ndarray) -> np.ndarray:
 
 
 def _zeros(rows: int, width: int) -> Float[np.ndarray, "padded width"]:
-    return np.zeros((bucket(rows + 1, LEAST_ROWS), width), np.float32)
+    """Aligned, so that JAX on a CPU takes the array without a copy."""
+    rows = bucket(rows + 1, LEAST_ROWS)
+    spare = np.zeros(rows * width + ALIGNMENT, np.float32)
+    start = -spare.ctypes.data % ALIGNMENT // spare.itemsize
+    return spare[start : start + rows * width].reshape(rows, width)
 
 
 def _encode_in_chunks(encoding: ColumnEncoding, summary: Summary, count: int) -> np.ndarray:
