@@ -13,7 +13,7 @@ from jaxgad.alerts import Reference
 from jaxgad.errors import InputError
 from jaxgad.graph.graph import UNKNOWN, Graph, Labels, Scores
 from jaxgad.graph.hashes import hash_rows
-from jaxgad.graph.labels import check_labels
+from jaxgad.graph.labels import check_labels, or_unknown
 from jaxgad.result import Result
 from jaxgad.settings import check_seed
 from jaxgad.storage.checkpoint import save_checkpoint
@@ -210,7 +210,7 @@ def _checked(seeds: Sequence[int]) -> list[int]:
 
 
 def _known(graph: Graph, labels: Labels | None) -> Bool[np.ndarray, " rows"]:
-    return np.zeros(graph.num_rows, bool) if labels is None else labels != UNKNOWN
+    return or_unknown(labels, graph) != UNKNOWN
 
 
 def _result(detector: Detector, scoring: Scoring, graph: Graph, labels: Labels | None) -> Result:

@@ -14,6 +14,7 @@ from jaxgad.compute.training import Params
 from jaxgad.detector import Detector
 from jaxgad.errors import InputError, examples
 from jaxgad.graph.graph import ANOMALOUS, NORMAL, TEST, UNKNOWN, VALIDATION, Graph, Labels
+from jaxgad.graph.labels import or_unknown
 from jaxgad.settings import check_seed
 from jaxgad.storage.checkpoint import load_checkpoint
 
@@ -87,7 +88,7 @@ class Pretrained(Detector):
 
 def training_labels(graph: Graph, name: str) -> Labels:
     """The graph's own labels, less those that its split holds out."""
-    labels = np.full(graph.num_rows, UNKNOWN) if graph.labels is None else graph.labels
+    labels = or_unknown(graph.labels, graph)
     if graph.split is not None:
         labels = np.where(np.isin(graph.split, (VALIDATION, TEST)), UNKNOWN, labels)
     normals, anomalies = (np.count_nonzero(labels == label) for label in (NORMAL, ANOMALOUS))

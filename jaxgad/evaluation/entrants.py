@@ -91,8 +91,6 @@ def entrants(methods: Mapping[str, Method], grid: Grid, source: Pretraining) -> 
 
 
 def _detectors(method: Method) -> Sequence[Detector]:
-    if isinstance(method, Detector):
-        return [method]
     if not isinstance(method, str | os.PathLike):
         return listed(method, "detector", Detector)
     if method in DETECTORS:

@@ -60,8 +60,15 @@ class EdgeCauses:
     def suspicions(self, row: int) -> Iterator[Suspicion]:
         """An edge counts toward one cause only: the first that claims it."""
         left = self.dealings[row]
-        finders = self._ring, self._burst, self._repeats, self._amounts, self._strangers
-        for find in (self._loops, *finders):
+        finders = (
+            self._loops,
+            self._ring,
+            self._burst,
+            self._repeats,
+            self._amounts,
+            self._strangers,
+        )
+        for find in finders:
             if len(left.edges) and (found := find(row, left)) is not None:
                 yield found
                 left = left.where(~np.isin(left.edges, found.undo.dropped))
