@@ -45,9 +45,9 @@ class Entrant:
             return [self.detectors[s].prepare(graph, memo)([draw], [s])[0] for draw, s in pairs]
         prepare = self.detectors[None].prepare if self.detectors else BASELINES[self.kind]
         # Only the latest entrant's scorer is kept, since each may hold arrays on the device.
-        if memo.get("scorer", [None])[0] is not self:
+        if memo.get("scorer", [None])[0] != (self, graph):
             memo.pop("scorer", None)
-            memo["scorer"] = self, prepare(graph, memo)
+            memo["scorer"] = (self, graph), prepare(graph, memo)
         return memo["scorer"][1](draws, seeds)
 
     def describe(self) -> dict[str, Any]:

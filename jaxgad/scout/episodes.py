@@ -1,6 +1,7 @@
 """What pretraining learns from: a few nodes of many graphs, drawn into small labelled tasks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -73,7 +74,8 @@ def library(config: ScoutConfig, graphs: Sequence[tuple[Graph, np.ndarray]]) -> 
             pool += excerpts(graph, np.asarray(graph.labels), 1, rng)
             advance("generated graphs")
         for index, (graph, labels) in enumerate(graphs):
-            rng = stream("given graph", index)
+            # Labels that a split holds out must not shape the pieces either.
+            graph, rng = replace(graph, labels=labels), stream("given graph", index)
             pool += excerpts(graph, labels, config.real_draws, rng)
             for _ in range(config.replanted if can_replant(graph) else 0):
                 piece = replanted_graph(graph, rng)

@@ -182,3 +182,9 @@ def test_a_bad_plan_gets_a_message(command, arguments, message):
     Path("typo.toml").write_text("seed = 3")
     status, _, err = command("evaluate", *arguments.split())
     assert status == 2 and message in err
+
+
+def test_only_the_split_budget_shows_a_method_the_split(small):
+    spy, split = Spy(), (np.arange(400) % 3).astype(np.int8)
+    jaxgad.evaluate(replace(small, split=split), spy, [FEW, Budget(split=True)], seeds=1)
+    assert [graph.split is not None for graph, _ in spy.seen] == [False, True]
