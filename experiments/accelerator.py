@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -59,21 +60,21 @@ def rates(nodes: int) -> Rows:
     """To be held against the device's data sheet. Bytes are the least that the job must move."""
     import jax
 
-    from jaxgad.arc import programs
-    from jaxgad.arc.contexts import encode
-    from jaxgad.arc.preparation import fit_alignment
-
     detector, graph = jaxgad.ARC.pretrained(), jaxgad.community_graph(nodes, degree=20)
-    config, params = detector.config, jax.device_put(detector.params)
-    aligned = jax.device_put(fit_alignment(config, graph)[1])
-    encoded = encode(config, params, aligned)
-    moved = config.hops * (graph.neighbours.nnz + 2 * nodes) * config.aligned * 4
-    products = (config.hops + 1) * config.aligned + config.hops * config.width
+    config, aligned = detector.config, detector.method.prepare(graph)[1]
+    encoder, weights = (
+        jaxgad.nn.ResidualEncoder(),
+        {"params": jax.device_put(detector.params["encoder"])},
+    )
+    propagate, embed = (jax.jit(partial(encoder.apply, method=m)) for m in ("propagate", "embed"))
+    propagated = propagate(weights, aligned)
+    moved = config.hops * (graph.neighbours.nnz + 2 * nodes) * aligned.nodes.shape[1] * 4
+    products = (config.hops + 1) * aligned.nodes.shape[1] + config.hops * config.width
     for title, job, work, unit in [
-        ("Propagation", lambda: programs.propagate(config, params, aligned), moved, "GB/s"),
+        ("Propagation", lambda: propagate(weights, aligned), moved, "GB/s"),
         (
             "Encoder",
-            lambda: programs.embed(*encoded),
+            lambda: embed(weights, propagated),
             2 * nodes * products * config.width,
             "GFLOP/s",
         ),

@@ -15,8 +15,8 @@ import jaxgad
 from experiments.figures import panels, save, trends
 from experiments.folders import ARC_TEST, find, training_graphs
 from experiments.tables import finished_cells, print_table
-from jaxgad.graph.columns import Columns
-from jaxgad.methods import default_detector
+from jaxgad.data.graph.columns import Columns
+from jaxgad.methods.registry import default_detector
 
 OUT = Path("results")
 SHOTS, GROUPS = (2, 4, 6, 10, 20, 50, 100), 5

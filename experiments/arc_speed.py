@@ -67,35 +67,30 @@ def shipped(path: Path) -> None:
 
 @stages.command()
 def wide(path: Path) -> None:
-    """As in the baseline's own timing, the features are already aligned and propagated."""
-    import jax
-
-    from jaxgad.arc.contexts import encode, fit_contexts
-    from jaxgad.arc.model import init_params
-    from jaxgad.arc.preparation import fit_alignment
-
+    """The features are already aligned. Unlike the baseline's time, this includes propagating."""
     jaxgad.enable_compilation_cache()
-    graph, config = jaxgad.read_graph(path), jaxgad.ARCConfig.authors()
-    aligned = fit_alignment(config, graph)[1]
-    encoded = encode(config, init_params(config, jax.random.key(0)), aligned)
-    jax.block_until_ready(encoded[1:])
+    graph, config = jaxgad.read_graph(path), replace(jaxgad.ARCConfig.authors(), epochs=0)
+    score = jaxgad.ARC(config).pretrain("demo").prepare(graph)
     labels = np.where(np.arange(graph.num_nodes) < config.context_size, 0, -1)
-    times = [
-        seconds_of(lambda: fit_contexts(encoded, aligned, graph, [labels], [0])) for _ in range(2)
-    ]
+    times = [seconds_of(lambda: score([labels], [0])) for _ in range(2)]
     print(json.dumps({"first": times[0], "later": times[1]}))
 
 
 @stages.command("train")
 def train_stage(paths: list[Path]) -> None:
-    from jaxgad.arc.training import train, training_graph
+    from jaxgad.methods.arc.training import TrainingGraph, train_arc
 
     jaxgad.enable_compilation_cache()
-    config = replace(jaxgad.ARCConfig.authors(), epochs=EPOCHS)
+    method = jaxgad.ARC(replace(jaxgad.ARCConfig.authors(), epochs=EPOCHS)).method
     graphs = [
-        training_graph(config, g, np.asarray(g.labels)) for g in map(jaxgad.read_graph, paths)
+        TrainingGraph.of(method.config, None, method.prepare(graph)[1], np.asarray(graph.labels))
+        for graph in map(jaxgad.read_graph, paths)
     ]
-    print(json.dumps({"first": seconds_of(lambda: train(config, graphs, [0]))}))
+    print(
+        json.dumps(
+            {"first": seconds_of(lambda: train_arc(method, graphs, [0], method.pretraining))}
+        )
+    )
 
 
 if __name__ == "__main__":

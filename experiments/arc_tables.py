@@ -14,7 +14,7 @@ import jaxgad
 from experiments.folders import ARC_TEST, find, training_graphs
 from experiments.peers import Peer
 from experiments.tables import finished_cells, print_means
-from jaxgad.arc.training import train, training_graph
+from jaxgad.methods.arc.training import TrainingGraph, train_arc
 
 ZERO_SHOT, TEN_SHOT = jaxgad.Budget(), jaxgad.Budget(normals=10)
 # The authors' code chooses these by a graph's name. They are here only to reproduce it.
@@ -85,12 +85,14 @@ def authors(data: Path, seeds: int = 5) -> None:
         scaling = "rows" if name in ROW_SCALED else "none"
         return {"scaling": scaling, "self_loops": name not in WITHOUT_LOOPS}
 
-    config, graphs = jaxgad.ARCConfig.authors(), find(data, ARC_TEST)
-    prepared = [
-        training_graph(replace(config, **choices(name)), graph, np.asarray(graph.labels))
-        for name, graph in training_graphs(data).items()
-    ]
-    trained = [jaxgad.ARC(config, *each) for each in train(config, prepared, range(seeds))]
+    def training_graph(name: str, graph: jaxgad.Graph) -> TrainingGraph:
+        own = method.configure(**choices(name))
+        return TrainingGraph.of(own.config, None, own.prepare(graph)[1], np.asarray(graph.labels))
+
+    method, graphs = jaxgad.ARC(jaxgad.ARCConfig.authors()).method, find(data, ARC_TEST)
+    prepared = [training_graph(*each) for each in training_graphs(data).items()]
+    runs = train_arc(method, prepared, range(seeds), method.pretraining)
+    trained = [jaxgad.ARC(method.config, run.variables) for run in runs]
     sweeps = [
         jaxgad.evaluate(
             {name: path},

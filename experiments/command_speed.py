@@ -64,7 +64,7 @@ def reports(bench: Bench) -> Rows:
 
 
 def time_report(path: Path, method: str, out: Path) -> None:
-    from jaxgad.methods import default_detector
+    from jaxgad.methods.registry import default_detector
 
     jaxgad.enable_compilation_cache()
     result = default_detector(method).score(jaxgad.read_graph(path))

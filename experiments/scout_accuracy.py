@@ -3,22 +3,27 @@
 python -m experiments.scout_accuracy budgets DATA/test/*.mat
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 import typer
 
 import jaxgad
 from experiments.tables import finished_cells, print_means
-from jaxgad.graph.columns import Columns
-from jaxgad.graph.graph import UNKNOWN
-from jaxgad.graph.randomness import stream
-from jaxgad.scout.preparation import Profiled, Profiling
-from jaxgad.scout.survey import Lesson, Survey
-from jaxgad.suggestions import suggest
+from jaxgad.data.graph.columns import Columns
+from jaxgad.data.graph.graph import UNKNOWN
+from jaxgad.data.graph.randomness import stream
+from jaxgad.methods.protocol import Fit, Task
+from jaxgad.methods.scout.method import ScoutMethod
+from jaxgad.methods.scout.standardiser import fit_standardiser
+from jaxgad.methods.scout.trees import forest_rows, grow_forest
+from jaxgad.nn.forest import forest_sum
+from jaxgad.triage.suggestions import suggest
 
 NONE, NORMALS = jaxgad.Budget(), jaxgad.Budget(normals=10)
 FEW, HALF = jaxgad.Budget(normals=10, anomalies=10), jaxgad.Budget(train_share=0.5)
@@ -27,22 +32,25 @@ ROUNDS, ASKED = 5, 10
 app = typer.Typer(callback=jaxgad.enable_compilation_cache, help=__doc__)
 
 
-class PlainSurvey(Survey):
-    @cached_property
-    def prior(self) -> np.ndarray:
-        """How far out a node is, over its whole profile."""
-        return np.square(self.profiled.profiles).mean(1)
-
-    def scores(self, lesson: Lesson | None) -> np.ndarray:
-        return super().scores(lesson and replace(lesson, tree_share=1.0))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class WithoutNetwork(jaxgad.Scout):
+@dataclass(frozen=True)
+class WithoutNetwork(ScoutMethod):
     """The profile's outlyingness if there are no labels, and the trees alone if there are."""
 
-    def _survey(self, profiling: Profiling, profiled: Profiled) -> Survey:
-        return PlainSurvey.of(self.config, self._weights(), profiling, profiled)
+    def fit_many(self, params: Any, tasks: Sequence[Task]) -> list[Fit]:
+        return [self._fit(params, task) for task in tasks]
+
+    def _fit(self, params: Any, task: Task) -> Fit:
+        profiles = np.asarray(task.batch.nodes)
+        outlyingness = np.square(profiles).mean(1)
+        if (task.labels == UNKNOWN).all():
+            return Fit(None, outlyingness)
+        standardiser, own, near = fit_standardiser(task.batch)
+        columns, rows = (
+            np.c_[profiles, standardiser(own, near), outlyingness],
+            forest_rows(*task[:3]),
+        )
+        forest, _ = grow_forest(columns[rows], task.labels[rows], task.seed)
+        return Fit(None, np.asarray(jax.jit(forest_sum)(forest, columns)))
 
 
 @app.command()
@@ -60,7 +68,7 @@ def controls(graphs: list[Path], seeds: int = 5) -> None:
     untrained = jaxgad.Scout(replace(shipped.config, generated=1, steps=0)).pretrain([])
     methods = {
         "network untrained": untrained,
-        "network removed": WithoutNetwork(shipped.config, shipped.params),
+        "network removed": jaxgad.Detector(WithoutNetwork()),
         "trees removed": shipped.configure(trees_from=0),
     }
     print_means(finished_cells(jaxgad.evaluate(graphs, methods, [NONE, FEW, HALF], seeds)))

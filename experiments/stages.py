@@ -9,23 +9,29 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
+from unittest import mock
 
-from experiments.measuring import Bench
+from experiments.measuring import Bench, seconds_of
 
-STAGES = ("import", "read", "prepare", "compile", "compute", "write")
-TITLES = ("Job", *STAGES, "Later calls")
-PREPARATION = {"arc": "fit_alignment", "scout": "fit_profiling"}
+STAGES = ("import", "read", "host", "compile", "device", "write")
+TITLES = ("Job", *STAGES, "Later calls", "Of those, on the device")
+LATER_CALLS = 5
 
 
 def stages(bench: Bench) -> Iterator[Sequence[str]]:
     for shape in ("elliptic", "tfinance"):
-        for method in PREPARATION:
+        for method in ("arc", "scout"):
             arguments = (bench.shape(shape), method, bench.scratch / "scores.csv")
             cache, ours = next(replace(bench, repeats=1).cold_and_warm("-m", __name__, *arguments))
-            whole = ours.reported(*STAGES).seconds
+            whole, later = ours.reported(*STAGES).seconds, ours.reported("later").seconds
             shares = (f"{ours.reported(stage).seconds / whole:.0%}" for stage in STAGES)
-            later = f"{ours.reported('later').seconds:.2f} s"
-            yield f"{method}, {shape} shape, {cache}: {whole:.1f} s", *shares, later
+            on_device = f"{ours.reported('later device').seconds / later:.0%}"
+            yield (
+                f"{method}, {shape} shape, {cache}: {whole:.1f} s",
+                *shares,
+                f"{later:.2f} s",
+                on_device,
+            )
 
 
 class Clock:
@@ -54,20 +60,24 @@ def time_stages(path: str, method: str, out: str) -> None:
         import jax
 
         import jaxgad
-        from jaxgad.methods import default_detector
+        from jaxgad.base.programs import Program
+        from jaxgad.methods.registry import default_detector
 
-        import_module("jaxgad.readers.tables")
-        module, detector = import_module(f"jaxgad.{method}.detector"), default_detector(method)
+        import_module("jaxgad.data.readers.tables")
+        detector, call = default_detector(method), Program.__call__
     jaxgad.enable_compilation_cache()
     jax.monitoring.register_event_duration_secs_listener(clock.on_event)
-    setattr(
-        module, PREPARATION[method], clock.timed("prepare", getattr(module, PREPARATION[method]))
+    waiting = clock.timed("device", lambda *arguments: jax.block_until_ready(call(*arguments)))
+    with mock.patch.object(Program, "__call__", waiting):
+        graph = clock.timed("read", jaxgad.read_graph)(path)
+        clock.timed("write", clock.timed("host", detector.score)(graph).save)(out)
+        first = dict(clock.seconds)
+        # A copy has not cached its adjacency.
+        later = sum(seconds_of(lambda: detector.score(replace(graph))) for _ in range(LATER_CALLS))
+    on_device = clock.seconds["device"] - first["device"]
+    print(
+        json.dumps({**first, "later": later / LATER_CALLS, "later device": on_device / LATER_CALLS})
     )
-    graph = clock.timed("read", jaxgad.read_graph)(path)
-    clock.timed("write", clock.timed("compute", detector.score)(graph).save)(out)
-    seconds, start = dict(clock.seconds), time.perf_counter()
-    detector.score(replace(graph))  # A copy has not cached its adjacency.
-    print(json.dumps({**seconds, "later": time.perf_counter() - start}))
 
 
 if __name__ == "__main__":

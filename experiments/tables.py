@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from jaxgad.readers.catalogue import DATASETS
+from jaxgad.data.readers.catalogue import DATASETS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,9 +17,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import jaxgad
 from experiments.tables import print_table
-from jaxgad.graph.graph import TEST
-from jaxgad.tgtod.config import Preset
-from jaxgad.tgtod.splits import make_split
+from jaxgad.data.graph.graph import TEST
+from jaxgad.methods.tgtod.config import Preset
+from jaxgad.methods.tgtod.preparation import patch
+from jaxgad.methods.tgtod.timeline import make_timeline
+from jaxgad.train.splits import make_split
 
 DAY = 86400
 
@@ -39,8 +41,8 @@ def activity_rows(folder: Path) -> jaxgad.Graph:
 
 def tree_scores(detector: jaxgad.TGTOD, graph: jaxgad.Graph, seeds: int) -> list[np.ndarray]:
     """Trees on TGTOD's own inputs. Per-slot features enter as their mean and maximum."""
-    assert detector.patching is not None
-    prepared, split = detector.patching(detector.config, graph), make_split(graph, None)
+    frozen, split = detector.frozen, make_split(graph, None, "TGTOD")
+    prepared = patch(detector.config, frozen, graph, make_timeline(graph, frozen.slots))
     inputs, tokens = jax.device_get(prepared.patched.inputs), prepared.tokens
     if tokens.stationary:
         active = np.flatnonzero(tokens.step < tokens.slots)

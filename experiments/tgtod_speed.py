@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import typer
@@ -75,23 +77,23 @@ def time_epochs(
 ) -> None:
     import jax
 
-    from jaxgad.tgtod.preparation import fit_patching
-    from jaxgad.tgtod.splits import make_split
-    from jaxgad.tgtod.training import advance_run, make_task, start_run
+    from jaxgad.methods.tgtod.method import TGTODMethod
 
     jaxgad.enable_compilation_cache()
     preset = jaxgad.TGTODConfig.preset("paper" if paper else "default")
-    config = replace(preset, slot=slot, width=width, clusters=clusters)
-    graph = jaxgad.read_graph(path)
-    split = make_split(graph, None)
-    task = make_task(config, fit_patching(config, graph, split)[1], split)
-    clock = [time.perf_counter()]
-    state = start_run(config, task, [0])
-    for _ in range(1 + LATER_EPOCHS):
-        state = advance_run(config, task, [0], state, np.ones(1, bool))
+    config = replace(preset, slot=slot, width=width, clusters=clusters, epochs=1 + LATER_EPOCHS)
+    clock, fit_many = list[float](), TGTODMethod.fit_many
+
+    def start_clock(*arguments: Any) -> Any:
         clock.append(time.perf_counter())
+        return fit_many(*arguments)
+
+    with mock.patch.object(TGTODMethod, "fit_many", start_clock):
+        fitted = jaxgad.TGTOD(config, callback=lambda _: clock.append(time.perf_counter())).fit(
+            path
+        )
     first, *later = np.diff(clock)
-    parameters = sum(leaf.size for leaf in jax.tree.leaves(state.best["params"]))
+    parameters = sum(leaf.size for leaf in jax.tree.leaves(fitted.params["params"]))
     print(json.dumps({"first": first, "later": np.median(later), "parameters": parameters}))
 
 

@@ -11,8 +11,8 @@ import typer
 
 import jaxgad
 from experiments.tables import print_table
-from jaxgad.graph.graph import NORMAL
-from jaxgad.methods import default_detector
+from jaxgad.data.graph.graph import NORMAL
+from jaxgad.methods.registry import default_detector
 
 RATES = (0.01, 0.05)
 BUDGETS = ((10, 100), (100, 100), (50, 500), (200, 2000))

@@ -6,9 +6,13 @@ from typing import NamedTuple
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
+from jaxtyping import install_import_hook
 
 import jaxgad
 from jaxgad.cli.main import main
+
+# Every call of the pure core is checked against its annotations, shapes included.
+install_import_hook("jaxgad.nn", "beartype.beartype")
 
 # The graphs here are tiny, so compiling is most of the time.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
@@ -67,10 +71,12 @@ def small():
 
 @pytest.fixture
 def tf32(monkeypatch):
-    """A context in which products round their inputs to 10 bits, as a GPU's do."""
+    """A context in which products round their inputs to 10 bits, as a GPU's may."""
     exact = jax.lax.dot_general_p.bind
 
     def rounded(*operands, **settings):
+        if jax.lax.Precision.HIGHEST in (settings["precision"] or ()):
+            return exact(*operands, **settings)
         return exact(*(jax.lax.reduce_precision(each, 8, 10) for each in operands), **settings)
 
     @contextmanager
@@ -101,3 +107,18 @@ def command(capsys, tmp_path, monkeypatch):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def compilations(caplog):
+    """A context that lists the programs that are compiled in it, or read from the cache."""
+
+    @contextmanager
+    def counting():
+        names = []
+        caplog.clear()
+        with jax.log_compiles():
+            yield names
+        names += [line.split()[1] for line in caplog.messages if line.startswith("Compiling")]
+
+    return counting

@@ -29,9 +29,10 @@ def test_the_examples_run(page, command):
     edges.to_csv("payments.csv", index=False)
     nodes.to_csv("accounts.csv", index=False)
     nodes.groupby("label").head(3)[["node", "label"]].to_csv("known.csv", index=False)
+    names = {"__name__": "__main__"}  # A page's examples may build on its earlier ones.
     for language, text in examples(page):
         if language == "python":
-            exec(text, {"__name__": "__main__"})
+            exec(text, names)
             continue
         if language == "toml":
             Path("sweep.toml").write_text(text)

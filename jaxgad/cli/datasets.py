@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from jaxgad.readers.catalogue import DATASETS
+from jaxgad.data.readers.catalogue import DATASETS
 
 
 def datasets(
@@ -13,7 +13,7 @@ def datasets(
     ] = None,
 ) -> None:
     """List the papers' data sets. Each name can stand for a graph in the other commands."""
-    from jaxgad.readers.downloads import dataset_folder, fetch, is_cached
+    from jaxgad.data.readers.downloads import dataset_folder, fetch, is_cached
 
     if names:
         for name in names:

@@ -7,8 +7,15 @@ from typing import Annotated, Any, Literal, cast
 import typer
 
 import jaxgad
-from jaxgad.cli.options import Given, Nodes, Report, TableOut, check_one_edge_table, table_options
-from jaxgad.errors import InputError
+from jaxgad.base.errors import InputError
+from jaxgad.cli.options import (
+    Given,
+    NodeTable,
+    Report,
+    TableOut,
+    check_one_edge_table,
+    table_options,
+)
 
 
 def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
@@ -19,11 +26,12 @@ def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
 def evaluate(
     graphs: Annotated[list[str] | None, typer.Argument(help="Labelled graphs.")] = None,
     *,
-    nodes: Nodes = None,
+    nodes: NodeTable = None,
     method: Annotated[
         list[str] | None,
         typer.Option(
-            help="arc, blend, scout, tgtod, degree, iforest, trees, or a saved model. Repeat it.",
+            help="arc, blend, scout, tgtod, degree, iforest, trees, an installed method or a "
+            "saved model. Repeat it.",
             show_default="scout and arc",
         ),
     ] = None,

@@ -9,13 +9,13 @@ from typing import Annotated
 import typer
 
 import jaxgad
+from jaxgad.base.errors import InputError
 from jaxgad.cli.datasets import datasets
 from jaxgad.cli.evaluate import evaluate
 from jaxgad.cli.score import score
 from jaxgad.cli.train_arc import train_arc
 from jaxgad.cli.train_scout import train_scout
 from jaxgad.cli.train_tgtod import train_tgtod
-from jaxgad.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(score)

@@ -10,8 +10,8 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from jaxgad.errors import InputError
-from jaxgad.readers.schema import Schema
+from jaxgad.base.errors import InputError
+from jaxgad.data.readers.schema import Schema
 
 Command = Callable[..., None]
 Given = dict[str, Any]
@@ -70,7 +70,9 @@ GraphArgument = Annotated[
         show_default=False,
     ),
 ]
-Nodes = Annotated[Path | None, typer.Option(help="The node table that goes with an edge table.")]
+NodeTable = Annotated[
+    Path | None, typer.Option(help="The node table that goes with an edge table.")
+]
 ModelOut = Annotated[Path, typer.Option(help="The folder to save the model in.")]
 Seed = Annotated[int, typer.Option(help="Decides every random draw.")]
 TableOut = Annotated[

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from jaxgad.errors import InputError
-from jaxgad.readers.paths import find_table, is_table_name
+from jaxgad.base.errors import InputError
+from jaxgad.data.readers.paths import find_table, is_table_name
 from jaxgad.storage.checkpoint import ARCHIVE, MANIFEST
 from jaxgad.storage.tables import check_table_destination
 

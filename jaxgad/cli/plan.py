@@ -10,10 +10,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from jaxgad.errors import InputError, reading
-from jaxgad.evaluation.baselines import BASELINES
+from jaxgad.base.errors import InputError, reading
 from jaxgad.evaluation.budgets import Budget
-from jaxgad.methods import DETECTORS
+from jaxgad.methods.registry import method_names
 
 BUDGET_KEYS = ("normals", "anomalies", "train_share", "split")
 
@@ -72,7 +71,7 @@ def read_plan(path: Path) -> Plan:
     if not isinstance(grid, dict) or not all(isinstance(axes, dict) for axes in grid.values()):
         raise InputError(f"{path}: write a grid as [grid.arc], and below it rounds = [1, 3].")
     for key in plan.keys() & {"graphs", "methods", "pretrain"}:
-        names = [*DETECTORS, *BASELINES] if key == "methods" else []
+        names = method_names() if key == "methods" else []
         plan[key] = [each for n in map(str, plan[key]) for each in _paths(n, path.parent, names)]
     return Plan(**plan)
 

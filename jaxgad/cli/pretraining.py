@@ -10,7 +10,7 @@ import jaxgad
 from jaxgad.cli.options import Given, check_one_edge_table
 
 if TYPE_CHECKING:
-    from jaxgad.pretrained import Pretrained
+    from jaxgad.methods.pretrained import Pretrained
 
 
 def pretrain(
@@ -21,8 +21,8 @@ def pretrain(
     seed: int,
     out: Path,
 ) -> None:
-    from jaxgad.features.label_copies import LabelCopies
-    from jaxgad.storage.checkpoint import check_destination
+    from jaxgad.data.features.label_copies import LabelCopies
+    from jaxgad.storage.checkpoint import check_destination, remove_checkpoint
 
     if nodes is not None:
         check_one_edge_table(sources)
@@ -33,8 +33,10 @@ def pretrain(
     for number, (source, graph) in enumerate(zip(sources, graphs, strict=True), start=1):
         typer.echo("\n  ".join([f"Graph {number}, {source}: {graph}", *graph.notes]), err=True)
     jaxgad.enable_compilation_cache()
-    detector = untrained.pretrain(graphs, seed)
+    snapshots = Path(f"{out.resolve()}.training")
+    detector = untrained.pretrain(graphs, seed, snapshots=snapshots)
     detector.save(out)
+    remove_checkpoint(snapshots)
     if detector.losses is not None and (tenth := -(-len(detector.losses) // 10)):
         first, last = detector.losses[:tenth].mean(), detector.losses[-tenth:].mean()
         typer.echo(f"Loss {first:.3f} at first, and {last:.3f} at the end.", err=True)

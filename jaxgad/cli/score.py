@@ -2,28 +2,28 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import jaxgad
-from jaxgad.arc.config import SCORING_SETTINGS, ARCConfig
+from jaxgad.base.errors import InputError, examples
+from jaxgad.base.limits import MOST_EXPLAINED, MOST_SUGGESTIONS
 from jaxgad.cli.options import (
     Given,
     GraphArgument,
-    Nodes,
+    NodeTable,
     Report,
     Seed,
     TableOut,
     settings_options,
     table_options,
 )
-from jaxgad.errors import InputError, examples
-from jaxgad.limits import MOST_EXPLAINED, MOST_SUGGESTIONS
+from jaxgad.methods.arc.config import SCORING_SETTINGS, ARCConfig
 
 if TYPE_CHECKING:
-    from jaxgad.detector import Detector
-    from jaxgad.result import Result
+    from jaxgad.methods.detector import Detector
+    from jaxgad.triage.result import Result
 
 USUAL_SUGGESTIONS, MOST_NAMED = 5, 100
 
@@ -33,16 +33,17 @@ USUAL_SUGGESTIONS, MOST_NAMED = 5, 100
 def score(
     graph: GraphArgument,
     *,
-    nodes: Nodes = None,
+    nodes: NodeTable = None,
     labels: Annotated[
         Path | None,
         typer.Option(help="A node,label table to learn from. The graph's own labels only judge."),
     ] = None,
     method: Annotated[
-        Literal["auto", "blend", "scout", "arc", "tgtod"],
+        str,
         typer.Option(
             help="auto: scout given a known anomaly, else blend. arc is ARC given known normals, "
-            "else ARC_zero. tgtod trains on --labels."
+            "else ARC_zero. tgtod trains on --labels. Also degree, iforest, trees, or any "
+            "installed method."
         ),
     ] = "auto",
     model: Annotated[Path | None, typer.Option(help="A saved model to score with.")] = None,
@@ -75,15 +76,19 @@ def score(
     arc: Given,
 ) -> None:
     """Rank every node of a graph, most anomalous first."""
+    from jaxgad.base.progress import progress_bar
     from jaxgad.cli.outputs import check_outputs
-    from jaxgad.graph.graph import ANOMALOUS
-    from jaxgad.progress import progress_bar
+    from jaxgad.data.graph.graph import ANOMALOUS
+    from jaxgad.methods.registry import default_detector
     from jaxgad.storage.checkpoint import check_destination
 
     if alerts is not None and false_positive_rate is not None:
         raise InputError("Give --alerts or --false-positive-rate, not both.")
-    if method == "tgtod" and model is None and labels is None:
-        raise InputError("--method tgtod needs --labels, or a --model from `jaxgad train tgtod`.")
+    named = None if method == "auto" else default_detector(method)
+    if named is not None and named.method.supervised and model is None and labels is None:
+        raise InputError(
+            f"--method {method} needs --labels, or a --model that was trained on some."
+        )
     check_outputs(out, [report], [graph, nodes, labels])
     if save_model is not None:
         check_destination(save_model)
@@ -97,9 +102,13 @@ def score(
         advance("loading the model")
         jaxgad.enable_compilation_cache()
         taught = known is not None and bool((known == ANOMALOUS).any())
-        if method == "auto" and model is None:
-            method = "scout" if taught else "arc" if arc else "blend"
-        detector = _detector(method, model, arc)
+        if model is not None:
+            detector = jaxgad.load(model)
+        else:
+            detector = named or default_detector("scout" if taught else "arc" if arc else "blend")
+        if named is not None and named.name != detector.name:
+            raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
+        detector = _with_arc_settings(detector, arc)
         advance(f"{data.num_nodes:,} nodes")
         result = detector.score(data, known, seed)
         if alerts is not None or false_positive_rate is not None:
@@ -130,12 +139,7 @@ def _write(result: "Result", out: Path | None, report: Path | None) -> None:
         sys.stdout.flush()
 
 
-def _detector(method: str, model: Path | None, arc: Given) -> "Detector":
-    from jaxgad.methods import default_detector
-
-    detector = default_detector(method) if model is None else jaxgad.load(model)
-    if method not in ("auto", detector.name):
-        raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
+def _with_arc_settings(detector: "Detector", arc: Given) -> "Detector":
     if not arc:
         return detector
     if detector.fitted or not isinstance(detector, jaxgad.ARC):
@@ -145,8 +149,6 @@ def _detector(method: str, model: Path | None, arc: Given) -> "Detector":
 
 
 def _summarise(result: "Result", alerts: int | None) -> None:
-    from jaxgad.detector import UNUSUAL
-
     lines = [f"Scored {result.graph} with {result.method}.", *(f"  {n}" for n in result.notes)]
     if result.diagnostics:
         figures = (f"{name.replace('_', ' ')} {v:.2f}" for name, v in result.diagnostics.items())
@@ -159,7 +161,7 @@ def _summarise(result: "Result", alerts: int | None) -> None:
         lines.append(line + " The next ones tie, and would exceed --alerts." * bool(tied))
     if groups := result.groups():
         lines.append(f"Connected groups among them: {len(groups):,}, of up to {len(groups[0]):,}.")
-    if result.suggested is None and result.judged.all() and UNUSUAL in result.notes:
+    if result.suggested is None and result.judged.all() and result.ranks_the_unusual:
         result = result.with_suggestions(USUAL_SUGGESTIONS)
     if keys := [
         " at ".join(map(str, k)) if isinstance(k, tuple) else k for k in result.suggestions

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import jaxgad
-from jaxgad.cli.options import Given, ModelOut, Nodes, Seed, settings_options, table_options
+from jaxgad.cli.options import Given, ModelOut, NodeTable, Seed, settings_options, table_options
 from jaxgad.cli.pretraining import pretrain
-from jaxgad.scout.config import ScoutConfig
+from jaxgad.methods.scout.config import ScoutConfig
 
 
 @table_options
@@ -18,7 +18,7 @@ def train_scout(
     ] = None,
     *,
     out: ModelOut,
-    nodes: Nodes = None,
+    nodes: NodeTable = None,
     seed: Seed = 0,
     settings: Given,
     table: Given,

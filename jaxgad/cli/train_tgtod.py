@@ -11,12 +11,12 @@ from jaxgad.cli.options import (
     Given,
     GraphArgument,
     ModelOut,
-    Nodes,
+    NodeTable,
     Seed,
     settings_options,
     table_options,
 )
-from jaxgad.tgtod.config import Preset, TGTODConfig
+from jaxgad.methods.tgtod.config import Preset, TGTODConfig
 
 
 @table_options
@@ -25,7 +25,7 @@ def train_tgtod(
     graph: GraphArgument,
     *,
     out: ModelOut,
-    nodes: Nodes = None,
+    nodes: NodeTable = None,
     labels: Annotated[
         Path | None, typer.Option(help="A node,label table to use in place of the graph's own.")
     ] = None,

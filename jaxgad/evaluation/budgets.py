@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from jaxgad.compute.metrics import has_both_classes
-from jaxgad.errors import InputError
-from jaxgad.graph.graph import ANOMALOUS, NORMAL, TEST, TRAIN, UNKNOWN, VALIDATION, Graph
-from jaxgad.graph.randomness import stream
-from jaxgad.settings import check_settings, setting
+from jaxgad.base.errors import InputError
+from jaxgad.base.settings import check_settings, setting
+from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, TEST, TRAIN, UNKNOWN, VALIDATION, Graph
+from jaxgad.data.graph.labels import has_both_classes
+from jaxgad.data.graph.randomness import stream
 
 
 class Draw(NamedTuple):

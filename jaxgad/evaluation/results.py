@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxgad.compute.metrics import Metrics
-from jaxgad.errors import InputError
+from jaxgad.base.errors import InputError
 from jaxgad.evaluation.comparison import Comparison, compare
 from jaxgad.evaluation.formats import Sheet, latex, markdown, plain
 from jaxgad.storage.atomic import write_text_file
 from jaxgad.storage.tables import write_table
+from jaxgad.triage.metrics import Metrics
 
 if TYPE_CHECKING:
     import pandas as pd

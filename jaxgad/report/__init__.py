@@ -1,4 +1,4 @@
-"""Reasons for alerts, plots, and the HTML page."""
+"""Plots, and the HTML page."""
 
 import lazy_loader
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxgad.compute.metrics import Metrics, has_both_classes, measure, ranking_steps
-from jaxgad.detector import Memo
-from jaxgad.errors import InputError
-from jaxgad.evaluation import baselines
-from jaxgad.graph.graph import UNKNOWN
-from jaxgad.graph.randomness import stream
-from jaxgad.result import Result
+from jaxgad.base.errors import InputError
+from jaxgad.data.graph.graph import UNKNOWN, Labels
+from jaxgad.data.graph.labels import has_both_classes
+from jaxgad.data.graph.randomness import stream
+from jaxgad.methods.fitting import PreparedGraph, Request
+from jaxgad.methods.registry import default_detector
+from jaxgad.triage.metrics import Metrics, measure, rank_labelled
+from jaxgad.triage.result import Result
 
 MOST_JUDGED, MOST_SHOWN, MOST_POINTS = 20_000, 10_000, 300
 
@@ -31,24 +32,26 @@ def curves(result: Result) -> dict[str, Curve]:
     judged, rng = result.judged & (graph.labels != UNKNOWN), stream("curves")
     rows = graph.sample(MOST_JUDGED, rng, judged)
     rows = rows if has_both_classes(graph.labels[rows]) else np.flatnonzero(judged)
-    scores = {result.method: result.scores[rows], "degree": graph.degrees[graph.nodes_of(rows)]}
+    # What TGTOD trained on is not in `labels`, but it is what was not judged.
+    shown = np.where(judged, UNKNOWN, graph.labels) if result.labels is None else result.labels
+    known, sample = graph.sample(MOST_SHOWN, rng, shown != UNKNOWN), np.full_like(shown, UNKNOWN)
+    sample[known] = shown[known]
+    baselines: dict[str, Labels | None] = {"degree": None}
     if graph.row_nodes is None:
-        # What TGTOD trained on is not in `labels`, but it is what was not judged.
-        shown = np.where(judged, UNKNOWN, graph.labels) if result.labels is None else result.labels
-        known = graph.sample(MOST_SHOWN, rng, shown != UNKNOWN)
-        memo = Memo()
-        own = baselines.own_features(graph, memo)[rows]
-        scores["iforest"] = baselines.isolation_scores(own, own, seed=0)
-        if has_both_classes(shown[known]):
-            features = baselines.tree_features(graph, memo)
-            scores["trees"] = baselines.tree_scores(
-                features[known], shown[known], features[rows], 0
-            )
-    return {name: _curve(each, graph.labels[rows]) for name, each in scores.items()}
+        baselines |= {"iforest": None} | ({"trees": sample} if has_both_classes(sample) else {})
+    scores, shared = {result.method: result.scores}, PreparedGraph(graph)
+    for name, labels in baselines.items():
+        if name not in scores:
+            scores[name] = default_detector(name).run([Request(shared, labels, seed=0)])[0].scores
+    return {name: _curve(each[rows], graph.labels[rows]) for name, each in scores.items()}
 
 
 def _curve(scores: np.ndarray, labels: np.ndarray) -> Curve:
-    flagged, found = (counts[1:] for counts in ranking_steps(scores, labels))
+    ranking = rank_labelled(scores, labels)
+    flagged, steps = np.unique(
+        ranking.anomalies_through + ranking.normals_through, return_index=True
+    )
+    found = ranking.anomalies_through[steps]
     recalls, alarms = found / found[-1], (flagged - found) / (flagged[-1] - found[-1])
     # Points evenly along the ROC curve keep its shape at any size.
     kept = np.unique((recalls + alarms).searchsorted(np.linspace(0, 2, MOST_POINTS)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxgad.result import Result
+from jaxgad.triage.result import Result
 
 MOST_DRAWN = 20
 # From calm to alarming. They stay apart for the colour-blind.

@@ -14,15 +14,15 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 import jaxgad
-from jaxgad.errors import InputError
+from jaxgad.base.errors import InputError
 from jaxgad.evaluation.results import TITLES, USUAL, Evaluation
 from jaxgad.report import plots
 from jaxgad.report.curves import MOST_JUDGED, curves
-from jaxgad.report.explanation import explain
 from jaxgad.report.layout import ALARM, CALM, HIGH, Layouts
-from jaxgad.report.wording import figure
-from jaxgad.result import Result
 from jaxgad.storage.atomic import write_text_file
+from jaxgad.triage.explanation import explain
+from jaxgad.triage.result import Result
+from jaxgad.triage.wording import figure
 
 LEAST_ROWS, MOST_ROWS, MOST_DRAWINGS, MOST_GROUPS = 100, 1000, 200, 50
 

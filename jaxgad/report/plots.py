@@ -7,19 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from jaxgad.arc.detector import ARC
-from jaxgad.detector import Detector
-from jaxgad.errors import InputError
+from jaxgad.base.errors import InputError
+from jaxgad.data.features.projection import fit_pca
+from jaxgad.data.graph.graph import ANOMALOUS
+from jaxgad.data.graph.randomness import stream
+from jaxgad.data.graph.times import Times
 from jaxgad.evaluation.results import TITLES, Evaluation
-from jaxgad.features.projection import fit_pca
-from jaxgad.graph.graph import ANOMALOUS
-from jaxgad.graph.randomness import stream
-from jaxgad.graph.times import Times
-from jaxgad.report.calendar import Calendar
+from jaxgad.methods.detector import Detector
 from jaxgad.report.curves import Curve, curves
-from jaxgad.report.explanation import USUAL_TOP
 from jaxgad.report.layout import ACCENT, ALARM, CALM, Layouts
-from jaxgad.result import Result
+from jaxgad.triage.calendar import Calendar
+from jaxgad.triage.explanation import USUAL_TOP
+from jaxgad.triage.result import Result
 
 MOST_POINTS = 3000
 
@@ -110,7 +109,7 @@ def neighbourhood(result: Result, node: int | str | None = None, ax: Axes | None
 
 def attention_map(result: Result, ax: Axes | None = None, *, count: int = 10) -> Axes:
     """ARC's attention to its context nodes, from the top nodes and from some median ones."""
-    if not isinstance(result.detector, ARC):
+    if not hasattr(result.detector, "attention"):
         raise InputError(f"Only ARC has an attention map, and this is {result.method}.")
     ax, middle = _axes(ax, "Attention", "context node"), len(result.order) // 2
     rows = np.r_[result.order[:count], result.order[middle : middle + count]]
@@ -123,11 +122,9 @@ def attention_map(result: Result, ax: Axes | None = None, *, count: int = 10) ->
 
 
 def embedding_map(result: Result, ax: Axes | None = None, *, tsne: bool = False) -> Axes:
-    """ARC's embeddings or Scout's profiles in two dimensions, coloured by score."""
-    detector, graph = result.detector, result.graph
-    points = detector.embed(graph) if isinstance(detector, ARC) else result.traits
-    if points is None:
-        raise InputError(f"{result.method} has no embedding for each node; ARC and Scout do.")
+    """Scout's profiles, or another network's embeddings, in two dimensions."""
+    graph = result.graph
+    points = result.detector.embed(graph) if result.traits is None else result.traits
     rows = np.union1d(graph.sample(MOST_POINTS, stream("map")), result.order[:USUAL_TOP])
     rows = rows[np.argsort(result.scores[rows])]
     places = fit_pca(points[rows], 32 if tsne else 2)(points[rows])
@@ -154,13 +151,12 @@ def embedding_map(result: Result, ax: Axes | None = None, *, tsne: bool = False)
 
 
 def training_curves(detector: Detector, ax: Axes | None = None) -> Axes:
-    """The loss as training went on, and TGTOD's validation AUPRC."""
-    history: Any = getattr(detector, "trained", detector)
-    if history is None or history.losses is None:
+    """The loss as training went on, and any validation AUPRC."""
+    if (history := detector.history) is None:
         raise InputError(f"{detector} has not been trained.")
-    ax = _axes(ax, "Training", "step" if detector.name == "scout" else "epoch")
+    ax = _axes(ax, "Training", "epoch")
     ax.plot(np.arange(len(history.losses)) + 1, history.losses, color=ACCENT, label="loss")
-    if hasattr(history, "auprcs"):
+    if history.auprcs is not None:
         epochs = np.arange(len(history.auprcs)) + 1
         ax.plot(epochs, history.auprcs, color=ALARM, label="validation AUPRC")
     return _with_legend(ax)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxgad.errors import InputError
+from jaxgad.base.errors import InputError
 from jaxgad.storage.deferred import Deferred
 
 
@@ -16,25 +16,30 @@ def extract_arrays(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         value = value.value
     if is_dataclass(value):
         value = {spec.name: getattr(value, spec.name) for spec in fields(value)}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, Mapping):
         return {key: extract_arrays(item, arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [extract_arrays(item, arrays) for item in value]
     if isinstance(value, np.generic):
         return value.item()
-    if not hasattr(value, "__array__"):
+    if value is None or isinstance(value, bool | int | float | str):
         return value
+    if not hasattr(value, "__array__"):
+        raise InputError(f"A {type(value).__name__} cannot be saved. Keep its content as arrays.")
     array = np.asarray(value)  # Saved from the host, a GPU's checkpoint opens on a CPU.
     if array.dtype.hasobject:
         raise InputError("An array of Python objects cannot be saved. Make it a list.")
-    name = f"a{len(arrays)}"
+    # A fitted model names its weights twice, and stores them once.
+    name = next((name for name, kept in arrays.items() if kept is array), f"a{len(arrays)}")
     arrays[name] = array
     # NumPy's files forget the types that JAX adds, such as bfloat16.
     return {"$array": name} | ({"dtype": array.dtype.name} if array.dtype.isbuiltin == 2 else {})
 
 
 def insert_arrays(value: Any, read: Callable[[str], np.ndarray]) -> Any:
-    """The inverse of `extract_arrays`, with dicts for dataclasses and lists for tuples."""
+    """The inverse of `extract_arrays`, with dicts for records and lists for tuples."""
     if isinstance(value, list):
         return [insert_arrays(item, read) for item in value]
     if not isinstance(value, dict):

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxgad.errors import InputError, reading
-from jaxgad.limits import check_unpacked
-from jaxgad.storage import format_1
+from jaxgad.base.errors import InputError, reading
+from jaxgad.base.limits import check_unpacked
+from jaxgad.storage import format_1, format_2
 from jaxgad.storage.arrays import extract_arrays, insert_arrays
 from jaxgad.storage.atomic import PARTIAL, clear_abandoned, replacing, write_text_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, ARCHIVE = "jaxgad.json", "jaxgad.npz"
 
 
@@ -65,7 +65,7 @@ def remove_checkpoint(path: Path) -> None:
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """What `save_checkpoint` was given, with dicts for dataclasses and lists for tuples."""
+    """What `save_checkpoint` was given, with dicts for records and lists for tuples."""
     path = Path(path).expanduser()
     if not (path / MANIFEST).is_file():
         cause = f"it holds no {MANIFEST}" if path.exists() else "it does not exist"
@@ -78,8 +78,10 @@ def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
                 f"to format {FORMAT_VERSION}. Upgrade jaxgad."
             )
         if manifest["format"] == 1:
-            return format_1.load(path, manifest)
-        return _load_archive(path / ARCHIVE)
+            return format_2.migrate(format_1.load(path, manifest))
+        state = _load_archive(path / ARCHIVE)
+        # The archive is replaced before the manifest, so it tells its own layout.
+        return state if "settings" in state else format_2.migrate(state)
 
 
 def _load_archive(path: Path) -> dict[str, Any]:

@@ -20,7 +20,7 @@ State = dict[str, Any]
 
 
 def load(path: Path, manifest: Mapping[str, Any]) -> State:
-    """The checkpoint as the present format would hold it."""
+    """The checkpoint as format 2 would hold it."""
     import tensorstore  # Orbax's own loader would wait for every other process of the job.
 
     if not ARRAY_FOLDER.fullmatch(manifest["arrays"]):

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from jaxgad.errors import InputError
+from jaxgad.base.errors import InputError
 from jaxgad.storage.atomic import replacing
 
 Table = Mapping[str, np.ndarray]

@@ -76,7 +76,7 @@ def test_node_blocks_and_clusters_over_devices(command, month, method):
 
 ONE_SLOW_HOST = """
 import sys, time, jax, jaxgad
-from jaxgad.compute.hosts import gather_from_hosts
+from jaxgad.base.hosts import gather_from_hosts
 
 address, process, old_model = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 jax.distributed.initialize(address, 2, process, coordinator_bind_address=address)

@@ -5,6 +5,7 @@ import types
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,31 +14,30 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import jaxgad
 from jaxgad import Budget, InputError
-from jaxgad.detector import Scoring
-from jaxgad.evaluation import baselines
+from jaxgad.methods.baselines.degree import Degree
 
 FEW = Budget(normals=10, anomalies=5)
 
 
-@dataclass(frozen=True, eq=False)
-class Spy(jaxgad.Detector):
+@dataclass(frozen=True)
+class Spy(jaxgad.Method):
     """Records what it is shown, and fails for the seed 13."""
 
-    name = "spy"
-    seen: list = field(default_factory=list)
+    graphs: list = field(default_factory=list)
+    labels: list = field(default_factory=list)
 
-    def _prepare(self, graph, memo):
-        return lambda draws, seeds: [
-            self._fit(graph, *each) for each in zip(draws, seeds, strict=True)
-        ]
+    def prepare(self, graph, frozen=None):
+        self.graphs.append(graph)
+        return super().prepare(graph, frozen)
 
-    def _fit(self, graph, labels, seed):
-        if seed == 13:
+    def fit(self, params, batch, labels, key):
+        if (seed := int(jax.random.key_data(key)[1])) == 13:
             raise ZeroDivisionError("unlucky")
-        self.seen.append((graph, labels))
-        return self, Scoring(np.random.default_rng(seed).integers(5, size=graph.num_rows), "spy")
+        self.labels.append(labels[: batch.n_node[0]])
+        return np.random.default_rng(seed).integers(5, size=len(labels))
 
-    _score = _state = _from_state = None
+    def apply(self, state, batch):
+        return state
 
 
 def test_all_methods_see_the_same_draws_and_are_judged_on_the_rest(small):
@@ -48,9 +48,10 @@ def test_all_methods_see_the_same_draws_and_are_judged_on_the_rest(small):
         *("graph", "method", "normals", "anomalies", "seed"),
         *("auroc", "auprc", "recall_at_k", "seconds"),
     ]
-    assert not np.array_equal(first.seen[0][1], first.seen[1][1])
-    for seed, ((given, shown), (_, again)) in enumerate(zip(first.seen, second.seen, strict=True)):
-        assert given.labels is None and np.array_equal(shown, again)
+    assert not np.array_equal(*first.labels)
+    assert [given.labels for given in first.graphs] == [None]
+    for seed, (shown, again) in enumerate(zip(first.labels, second.labels, strict=True)):
+        assert np.array_equal(shown, again)
         assert np.bincount(shown + 1).tolist() == [385, 10, 5]
         judged = (shown < 0) & (graph.labels >= 0)
         pair = graph.labels[judged], np.random.default_rng(seed).integers(5, size=400)[judged]
@@ -88,7 +89,7 @@ def test_tgtod_follows_the_graphs_own_split():
 
 
 def test_a_grid_prepares_each_graph_once_and_pretrains_where_it_must(small, monkeypatch):
-    import jaxgad.arc.detector as module
+    import jaxgad.methods.arc.method as module
 
     calls, fit = [], module.fit_alignment
     monkeypatch.setattr(module, "fit_alignment", lambda *a: calls.append(1) or fit(*a))
@@ -117,15 +118,16 @@ def test_a_failure_is_recorded_and_loses_no_other_cell(small, tmp_path):
 
 
 def test_a_killed_sweep_resumes_but_not_on_other_data(small, tmp_path, monkeypatch):
-    runs, degree = [], baselines.degree
+    runs, prepare = [], Degree.prepare
 
-    def counted(graph, memo):
+    def counted(method, graph, frozen):
         runs.append(graph)
         if len(runs) == 2:
             raise KeyboardInterrupt
-        return degree(graph, memo)
+        return prepare(method, graph, frozen)
 
-    monkeypatch.setitem(baselines.BASELINES, "degree", counted)
+    monkeypatch.setattr(Degree, "prepare", counted)
+    monkeypatch.setattr("jaxgad.data.features.batches.LEAST_COUNTED_ROWS", 10**6)
     graphs = {"a": small, "b": jaxgad.read_graph("demo")}
     with pytest.raises(KeyboardInterrupt):
         jaxgad.evaluate(graphs, "degree", journal=tmp_path)
@@ -188,9 +190,24 @@ def test_a_bad_plan_gets_a_message(command, arguments, message):
 
 
 def test_only_the_split_budget_shows_a_method_the_split(small):
-    spy, split = Spy(), (np.arange(400) % 3).astype(np.int8)
+    class Told(Spy):
+        supervised = prepares_with_split = True
+
+    spy, split = Told(), (np.arange(400) % 3).astype(np.int8)
     jaxgad.evaluate(replace(small, split=split), spy, [FEW, Budget(split=True)], seeds=1)
-    assert [graph.split is not None for graph, _ in spy.seen] == [False, True]
+    assert [np.count_nonzero(graph.split == 0) for graph in spy.graphs] == [12, 134]
+
+
+def test_small_graphs_in_one_batch_score_as_they_do_alone():
+    def sweep(graphs):
+        return jaxgad.evaluate(graphs, ["arc", "scout"], [Budget(), FEW], seeds=2).to_frame()
+
+    graphs = {
+        str(n): jaxgad.read_graph(*jaxgad.payment_tables(n, frauds=20)) for n in (250, 400, 700)
+    }
+    together, alone = sweep(graphs), pd.concat(sweep({name: each}) for name, each in graphs.items())
+    assert together.graph.tolist() == alone.graph.tolist() and set(together.error) == {""}
+    assert_allclose(together.auprc, alone.auprc, atol=1e-3)
 
 
 def test_a_model_that_learned_from_one_matrix_is_judged_on_all_of_another(scout, small):
@@ -214,7 +231,6 @@ def test_a_model_that_learned_from_one_matrix_is_judged_on_all_of_another(scout,
 
 CUSTOM = """
 import dataclasses, flax.linen, jax, numpy as np, optax, jaxgad
-from jaxgad.detector import Scoring
 from sklearn.linear_model import LinearRegression
 
 SETTINGS = {"sign": 1, "optimiser": optax.adam(0.1)}
@@ -229,23 +245,16 @@ class Layer(flax.linen.Module):
 def shifted(values):
     return values + 3
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Mine(jaxgad.Detector):
-    name = "mine"
-
-    def _prepare(self, graph, memo):
+@dataclasses.dataclass(frozen=True)
+class Mine(jaxgad.Method):
+    def fit(self, params, batch, labels, key):
+        assert KEY is not None and MODEL is not None
         print("computed")
-        return lambda draws, seeds: [(self, self._score(graph)) for _ in seeds]
 
-    def _score(self, graph):
+    def apply(self, state, batch):
         from helper import counts
 
-        assert KEY is not None and MODEL is not None
-        values = shifted(Layer().apply({}, counts(graph)))
-        return Scoring(SETTINGS["sign"] * np.asarray(values) - 4, self.name)
-
-    def _state(self): ...
-    def _from_state(self): ...
+        return SETTINGS["sign"] * shifted(Layer().apply({}, counts(batch))) - 4
 
 jaxgad.evaluate("demo", Mine(), seeds=1, journal="cells")
 """
@@ -260,7 +269,7 @@ def test_an_edited_detector_is_run_again_and_an_unedited_one_is_not(command, cap
 
     monkeypatch.syspath_prepend(Path.cwd())
     Path("script.py").write_text(CUSTOM)
-    Path("helper.py").write_text("def counts(graph): return graph.degrees")
+    Path("helper.py").write_text("def counts(graph): return graph.nodes[:, 0]")
     runs = [subprocess.check_output([sys.executable, "script.py"]).strip() for _ in range(2)]
     assert runs == [b"computed", b""]
     is_computed()
@@ -268,5 +277,5 @@ def test_an_edited_detector_is_run_again_and_an_unedited_one_is_not(command, cap
     edits = {"- 4": "+ 4", '": 1,': '": -1,', "0.1": "0.2", "* 2": "* 5", "+ 3": "+ 6", "7": "-7"}
     for old, new in [*edits.items(), ("key(0)", "key(1)")]:
         assert is_computed(CUSTOM.replace(old, new)), old
-    Path("helper.py").write_text("def counts(graph): return -graph.degrees")
+    Path("helper.py").write_text("def counts(graph): return -graph.nodes[:, 0]")
     assert is_computed()

@@ -1,0 +1,45 @@
+"""Which devices run the work, and spreading it over them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import AxisType, Mesh, PartitionSpec
+
+Tree = TypeVar("Tree")
+
+AXIS = "jaxgad"
+
+
+@contextmanager
+def chosen_devices() -> Iterator[None]:
+    """Use the devices of the caller's mesh, or else their default device, or else all."""
+    callers = jax.sharding.get_mesh()
+    devices = jax.local_devices() if callers.empty else callers.local_devices
+    has_default = jax.config.jax_default_device is not None  # type: ignore[attr-defined]
+    if callers.empty and (has_default or len(devices) == 1):
+        yield
+        return
+    with jax.set_mesh(Mesh(np.array(devices), (AXIS,), axis_types=(AxisType.Auto,))):
+        yield
+
+
+def spread(function: Callable[..., Tree], *stacked: Any) -> Tree:
+    """`function(*stacked)`, with each of the `chosen_devices` taking a part of the first axis.
+
+    The function must treat the entries of that axis independently. Where calls nest, as seeds
+    around blocks of nodes do, the outermost takes the devices.
+    """
+    mesh = jax.sharding.get_abstract_mesh()
+    if AXIS not in mesh.auto_axes or mesh.size == 1:
+        return function(*stacked)
+    count, parts = len(jax.tree.leaves(stacked)[0]), PartitionSpec(AXIS)
+    sharded = jax.shard_map(function, in_specs=parts, out_specs=parts, check_vma=False)
+
+    def pad(leaf: jax.Array) -> jax.Array:
+        return jnp.pad(leaf, [(0, -count % mesh.size)] + [(0, 0)] * (leaf.ndim - 1), "edge")
+
+    return jax.tree.map(lambda leaf: leaf[:count], sharded(*jax.tree.map(pad, stacked)))

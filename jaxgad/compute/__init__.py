@@ -1,1 +1,0 @@
-"""Numerics and compilation shared by every method."""

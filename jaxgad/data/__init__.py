@@ -1,0 +1,1 @@
+"""Graphs in host memory: reading them, generating them, and turning their columns into numbers."""

@@ -1,0 +1,95 @@
+"""`read_graph`: one way in, for every kind of source."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeGuard
+
+import scipy.sparse as sp
+
+from jaxgad.base.errors import InputError
+from jaxgad.data.graph.graph import Graph
+from jaxgad.data.readers.arrays import from_arrays
+from jaxgad.data.readers.catalogue import DATASETS
+from jaxgad.data.readers.downloads import fetch
+from jaxgad.data.readers.matrix_files import read_mat, read_npz
+from jaxgad.data.readers.paths import existing_file, find_table
+from jaxgad.data.readers.schema import Schema, column_key
+from jaxgad.data.readers.temporal_benchmarks import read_benchmark
+
+MATRIX_READERS = {".mat": read_mat, ".npz": read_npz}
+
+
+def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) -> Graph:
+    """Read a graph. The sources are never modified.
+
+    Args:
+        source: an edge table (CSV, TSV, Parquet or a DataFrame), a folder with `edges.*` and
+            perhaps `nodes.*`, a `.mat` or `.npz` file, the raw files of Elliptic,
+            DGraph-Fin or FiGraph, a name that `jaxgad datasets` lists, "demo", a sparse
+            adjacency matrix, a NetworkX graph, a PyG `Data` or a `jraph.GraphsTuple`.
+        nodes: the node table that goes with an edge table.
+        schema: other names for columns and labels, and how to read ambiguous values.
+
+    >>> read_graph("demo")
+    Graph(2,000 nodes, 8,315 edges, 32 features, 90 labelled anomalous)
+    """
+    schema = schema or Schema()
+    graph = _read(source, nodes, schema)
+    if schema.as_of is not None:
+        graph = replace(graph, stated_as_of=schema.as_of_seconds())
+    return replace(graph, kept=tuple(map(column_key, schema.keep))) if schema.keep else graph
+
+
+def _read(source: Any, nodes: Any, schema: Schema) -> Graph:
+    if isinstance(source, str | os.PathLike):
+        source = fetch(source) if _is_dataset(source) else Path(source).expanduser()
+    if isinstance(nodes, str | os.PathLike):
+        nodes = existing_file(Path(nodes))
+    if isinstance(source, Path) and source.is_dir() and (edges := find_table(source, "edges")):
+        source, nodes = edges, find_table(source, "nodes") if nodes is None else nodes
+    if (graph := _read_whole(source, schema)) is None:
+        # Arrow is imported only for tables.
+        from jaxgad.data.readers.tables import read_tables
+
+        return read_tables(source, nodes, schema)
+    if nodes is not None:
+        raise InputError("A node table goes only with an edge table; this graph has its own nodes.")
+    return graph
+
+
+def check_source(source: Any) -> None:
+    """Refuse a path that leads nowhere, before a long job starts."""
+    if isinstance(source, str | os.PathLike) and str(source) != "demo" and not _is_dataset(source):
+        path = Path(source).expanduser()
+        if not path.exists():
+            raise InputError(f"{path} does not exist, and `jaxgad datasets` has no such name.")
+
+
+def _is_dataset(source: Any) -> TypeGuard[str]:
+    """A file or folder of that name comes first."""
+    return isinstance(source, str) and source.lower() in DATASETS and not Path(source).exists()
+
+
+def _read_whole(source: Any, schema: Schema) -> Graph | None:
+    """The graph, unless the source is an edge table."""
+    if isinstance(source, Path):
+        if str(source) == "demo" and not source.exists():
+            from jaxgad.data.synthetic.communities import demo_graph
+
+            return demo_graph()
+        if (benchmark := read_benchmark(source, schema)) is not None:
+            return benchmark
+        if source.is_dir():
+            raise InputError(f"{source} holds no edges.csv, edges.tsv or edges.parquet.")
+        reader = MATRIX_READERS.get(existing_file(source).suffix.lower())
+        return reader(source) if reader else None
+    if isinstance(source, Graph):
+        return source
+    if sp.issparse(source):
+        return from_arrays(adjacency=source)
+    if hasattr(source, "columns"):
+        return None
+    from jaxgad.data.readers.interop import from_object
+
+    return from_object(source, schema)

@@ -1,0 +1,152 @@
+"""The methods of a sweep: names and grids of settings, turned into things that score."""
+
+import os
+from collections.abc import Iterator, Mapping, MappingView, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
+from numbers import Number
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxgad.base.batching import grouped
+from jaxgad.base.errors import InputError, examples
+from jaxgad.data.graph.graph import Graph, Scores
+from jaxgad.methods.detector import Detector
+from jaxgad.methods.fitting import Request
+from jaxgad.methods.pretrained import Pretrained
+from jaxgad.methods.protocol import Method
+from jaxgad.methods.registry import (
+    as_detector,
+    default_detector,
+    is_method_name,
+    load,
+    method_names,
+)
+from jaxgad.storage.digests import digest
+
+MethodLike = str | os.PathLike[str] | Method | Detector | Sequence[Detector]
+Grid = Mapping[str, Mapping[str, Sequence[Any]]]
+
+
+class Pretraining(NamedTuple):
+    """Where weights come from, for settings that the shipped ones do not have."""
+
+    graphs: Sequence[Graph]
+    seeds: Sequence[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A method at one point of its grid: one detector for all seeds, or one for each seed."""
+
+    name: str
+    detectors: Mapping[int | None, Detector]
+
+    def detector(self, seed: int) -> Detector:
+        return self.detectors[None if None in self.detectors else seed]
+
+    def scores(self, requests: Sequence[Request]) -> list[Scores]:
+        """All that one detector can take go to it together, whatever their graphs."""
+        found: dict[int, Scores] = {}
+        for own in grouped(range(len(requests)), lambda index: self.detector(requests[index].seed)):
+            detector, theirs = (
+                self.detector(requests[own[0]].seed),
+                [requests[index] for index in own],
+            )
+            if detector.fitted:
+                rescore = cache(detector.rescore)
+                scores = [rescore(request.graph.graph) for request in theirs]
+            else:
+                scores = [outcome.scores for outcome in detector.run(theirs)]
+            found |= dict(zip(own, scores, strict=True))
+        return [found[index] for index in range(len(requests))]
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """Its settings, and a hash of its code and any weights."""
+        found: dict[str, Any] = {}
+        for detector in self.detectors.values():
+            plain = {
+                k: v
+                for k, v in vars(detector.config).items()
+                if isinstance(v, str | int | float | None)
+            }
+            code = digest(found.get("hash"), detector, own=type(detector.method))[:16]
+            found = {"kind": detector.name, "config": plain, "hash": code}
+        return found
+
+
+def listed(given: Any, what: str, kind: Any = object) -> list[Any]:
+    """One value or several, as a list that is not empty."""
+    several = isinstance(given, list | tuple | set | range | Iterator | MappingView)
+    items = list(given) if several else given.tolist() if isinstance(given, np.ndarray) else [given]
+    if not items:
+        raise InputError(f"A sweep needs at least one {what}.")
+    if wrong := [item for item in items if not isinstance(item, kind)]:
+        raise InputError(f"{wrong[0]!r} is no {what}.")
+    return items
+
+
+def candidates(
+    methods: Mapping[str, MethodLike], grid: Grid, source: Pretraining
+) -> list[Candidate]:
+    """Each method at every point of its grid, which goes by its name or else by its kind."""
+    found, unused = [], set(grid)
+    for name, method in methods.items():
+        given = _detectors(method)
+        key = name if name in grid else given[0].name
+        unused.discard(key)
+        for settings in _points(grid.get(key, {})):
+            title = " ".join([name, *(f"{each}={value}" for each, value in settings.items())])
+            changed = [_changed(detector, settings) for detector in given]
+            found.append(Candidate(title, _by_seed(title, changed, source)))
+    if unused:
+        raise InputError(f"The grid names {examples(unused)}, which is no detector in the sweep.")
+    return found
+
+
+def _detectors(method: MethodLike) -> Sequence[Detector]:
+    if not isinstance(method, str | os.PathLike):
+        return list(map(as_detector, listed(method, "detector", Detector | Method)))
+    if is_method_name(method):
+        return [default_detector(str(method))]
+    if not Path(method).exists():
+        raise InputError(
+            f"No method {str(method)!r}. Choose from {', '.join(method_names())}, or name a "
+            "saved model."
+        )
+    return [load(method)]
+
+
+def _points(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    lists = [listed(values, f"value of {name}", str | Number) for name, values in axes.items()]
+    return (dict(zip(axes, point, strict=True)) for point in product(*map(dict.fromkeys, lists)))
+
+
+def _changed(detector: Detector, settings: Mapping[str, Any]) -> Detector:
+    """The detector with these settings. It loses its weights if they shaped them."""
+    if not settings:
+        return detector
+    if detector.fitted:
+        raise InputError(f"The grid names a fitted {detector.name}, whose settings are frozen.")
+    if isinstance(detector, Pretrained) and not set(settings) <= set(
+        detector.method.scoring_settings
+    ):
+        detector = detector.from_fields(method=detector.method)
+    return detector.configure(**settings)
+
+
+def _by_seed(name: str, given: Sequence[Detector], source: Pretraining) -> dict[Any, Detector]:
+    first = given[0]
+    if isinstance(first, Pretrained) and first.params is None:
+        if not source.graphs:
+            raise InputError(f"{name} needs weights of its own. Give graphs to --pretrain it on.")
+        given = first.pretrain_seeds(*source)
+    elif len(given) == 1:
+        return {None: first}
+    if len(given) != len(source.seeds):
+        raise InputError(f"{name} has {len(given)} detectors for {len(source.seeds)} seeds.")
+    return dict(zip(source.seeds, given, strict=True))

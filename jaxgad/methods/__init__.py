@@ -1,0 +1,1 @@
+"""The protocol that every method follows, the `Detector` over it, and the methods themselves."""

@@ -1,0 +1,120 @@
+"""ARC's pure passes over a graph: finding a context, and scoring against it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jraph
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxgad.methods.arc import pseudo_context
+from jaxgad.methods.arc.config import ARCConfig
+from jaxgad.methods.arc.contexts import KnownContext, KnownNormals, PseudoContext, Start
+from jaxgad.methods.arc.pseudo_context import Round, Shots
+from jaxgad.nn.arc import ARCNetwork, Embeddings, ResidualEncoder, attend, distance, hop_features
+from jaxgad.nn.blocks import map_blocks
+from jaxgad.nn.graphs import node_mask
+
+Scores = Float[Array, " nodes"]
+
+# Embeddings up to this size are kept between ARC_zero's rounds; larger ones are recomputed.
+KEPT_FLOATS = 2**29
+# Models in format 1 know their context nodes by this many columns of the embedding.
+FORMAT_1_COLUMNS = 8
+
+
+class ForwardPass:
+    """A bound network and a graph that it has propagated over. It lives within one trace."""
+
+    def __init__(self, config: ARCConfig, network: ARCNetwork, batch: jraph.GraphsTuple) -> None:
+        self.config, self.network, self.is_real = config, network, node_mask(batch)
+        self.batch = jax.tree.map(jnp.asarray, batch)
+        # A frozen context knows its nodes by these values, which must not depend on the device.
+        with jax.default_matmul_precision("highest"):
+            self.propagated = network.propagate(self.batch)
+        self._blocks = partial(map_blocks, count=self.is_real.sum(), width=network.width)
+
+    def over_embeddings(self, function: Callable[[Embeddings], Any]) -> Any:
+        """A row-wise function of every node's embedding, block by block."""
+        return self._blocks(lambda block: function(self.network.embed(block)), self.propagated)
+
+    def embeddings(self) -> Embeddings:
+        return self.over_embeddings(lambda embeddings: embeddings)
+
+    def classify(self) -> Scores:
+        return self.over_embeddings(self.network.classify)
+
+    def attention(self, context: KnownContext) -> Float[Array, "nodes shots"]:
+        return self.over_embeddings(partial(attend, context=self.network.context(*context)))
+
+    def fit_few_shot(self, normals: KnownNormals) -> KnownContext:
+        return KnownContext(self.network.embed(self.propagated[normals.rows]), normals.is_real)
+
+    def score_few_shot(self, context: KnownContext) -> Scores:
+        return self.over_embeddings(partial(distance, context=self.network.context(*context)))
+
+    def fit_zero_shot(
+        self, start: Start
+    ) -> tuple[PseudoContext, Scores, Int[Array, "rounds shots"]]:
+        """Algorithm 1: the contexts, the scores, and each round's nodes."""
+
+        def describe(rows: Array) -> Shots:
+            propagated = self.propagated[rows]
+            return Shots(self.network.embed(propagated), pseudo_context.sketch(propagated))
+
+        first = self._cluster_start(start) if start.rows is None else start.rows
+        rows, shots, rounds = pseudo_context.refine(
+            describe,
+            self._round_scorer(),
+            jnp.asarray(first),
+            jnp.asarray(start.eligible),
+            self.config.rounds,
+        )
+        lowest = self._lowest_scores(rounds)
+        return PseudoContext(shots, lowest), self._combine(rounds, lowest), rows
+
+    def score_zero_shot(self, context: PseudoContext) -> Scores:
+        rounds = jax.lax.map(self._round_scorer(), context.shots)
+        return self._combine(
+            rounds, self._lowest_scores(rounds) if context.lowest is None else context.lowest
+        )
+
+    def _cluster_start(self, start: Start) -> Int[Array, " shots"]:
+        points: Any = self.batch.nodes if self.config.start == "features" else self.embeddings()
+        hops = self.propagated
+        if type(self.network.encoder) is not ResidualEncoder:
+            hops = hop_features(self.batch, self.config.hops, self.config.self_loops)
+        # Of nodes on one point, prefer the one most like its neighbourhood.
+        tie_breaker = jnp.square(hops[:, -1] - hops[:, 0]).sum(1)
+        eligible, directions = jnp.asarray(start.eligible), jnp.asarray(start.directions)
+        return pseudo_context.cluster_start(
+            points, tie_breaker, eligible, directions, self.config.trim
+        )
+
+    def _round_scorer(self) -> Callable[[Shots], Round]:
+        """A function that scores every node against one round's context."""
+        over_embeddings, sketches = self.over_embeddings, pseudo_context.sketch(self.propagated)
+        if self.network.is_split and len(self.propagated) * self.network.width <= KEPT_FLOATS:
+            over_embeddings = partial(self._blocks, rows=self.embeddings())
+
+        def score(shots: Shots) -> Round:
+            if shots.sketches is None:
+                leading = over_embeddings(lambda embeddings: embeddings[:, :FORMAT_1_COLUMNS])
+                in_context = pseudo_context.is_twin(leading, shots.embeddings[:, :FORMAT_1_COLUMNS])
+            else:
+                in_context = pseudo_context.is_twin(sketches, shots.sketches)
+            context = self.network.context(shots.embeddings)
+            return Round(over_embeddings(partial(distance, context=context)), in_context)
+
+        return score
+
+    def _lowest_scores(self, rounds: Round) -> Float[Array, " rounds"]:
+        return jax.vmap(pseudo_context.lowest_score, (0, None))(rounds, jnp.asarray(self.is_real))
+
+    def _combine(self, rounds: Round, lowest: Any) -> Scores:
+        """Eq. 10-11."""
+        scores = jax.vmap(pseudo_context.impute)(rounds, lowest)
+        return scores.mean(0) if self.config.average_rounds else scores[-1]

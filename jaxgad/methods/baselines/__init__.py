@@ -1,0 +1,1 @@
+"""Simple methods, which a model must beat to earn its place."""

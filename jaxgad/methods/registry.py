@@ -1,0 +1,120 @@
+"""The methods by name: jaxgad's own, those registered in this process, and installed ones."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from jaxgad.base.errors import InputError, reading
+from jaxgad.methods.detector import Detector
+from jaxgad.methods.protocol import Method
+from jaxgad.methods.saving import restore_fields
+from jaxgad.storage.checkpoint import load_checkpoint
+from jaxgad.storage.code import MissingCodeError
+
+Factory = TypeVar("Factory", bound=Callable[[], Any])
+
+ENTRY_POINTS = "jaxgad.methods"
+# Each is imported only when it is used.
+BUILT_IN = {
+    "arc": "arc.detector:ARC",
+    "blend": "blend.detector:Blend",
+    "scout": "scout.detector:Scout",
+    "tgtod": "tgtod.detector:TGTOD",
+    "degree": "baselines.degree:Degree",
+    "iforest": "baselines.isolation_forest:IsolationForest",
+    "trees": "baselines.boosted_trees:BoostedTrees",
+}
+# It has no default, but saved models name it.
+SUPERVISED = {"supervised": "supervised:Supervised"}
+
+_registered: dict[str, Callable[[], Any]] = {}
+
+
+def register(factory: Factory, name: str | None = None) -> Factory:
+    """Give a method a name in sweeps and saved models. It also serves as a class decorator.
+
+    Args:
+        factory: a subclass of `Method`, or a function without arguments that returns a detector.
+        name: by default the method's own, or the function's.
+    """
+    if not callable(factory):
+        raise InputError(f"register takes a Method's class or a function, not {factory!r}.")
+    name = name or (factory.name if _is_method(factory) else factory.__name__)  # type: ignore[attr-defined]
+    if name in BUILT_IN | SUPERVISED or name == "auto":
+        raise InputError(f"{name!r} is one of jaxgad's own methods. Choose another name.")
+    _registered[name] = factory
+    return factory
+
+
+def method_names() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *_registered, *(point.name for point in _installed())]))
+
+
+def is_method_name(name: object) -> bool:
+    return isinstance(name, str) and (name in BUILT_IN or name in method_names())
+
+
+def default_detector(name: str) -> Detector:
+    """The method as it comes: with its shipped weights, if it has any."""
+    if not is_method_name(name):
+        raise InputError(f"No method {name!r}. Choose from {', '.join(method_names())}.")
+    factory = _factory(name)
+    return as_detector(getattr(factory, "pretrained", factory)())
+
+
+def as_detector(method: Detector | Method) -> Detector:
+    return method if isinstance(method, Detector) else Detector(method)
+
+
+def load(path: str | os.PathLike[str], **parts: Any) -> Detector:
+    """The detector that `Detector.save` wrote to this folder.
+
+    Args:
+        parts: modules or functions of your own that it was made with, such as `encoder=`. A Flax
+            module whose class is already defined, and whose fields are plain, is found without.
+    """
+    saved = load_checkpoint(path)
+    with reading(path, "a model that this jaxgad knows"):
+        facade, kind = _classes_of(saved["method"], path)
+        try:
+            return facade.from_fields(**restore_fields(kind, saved, parts))
+        except MissingCodeError:
+            for point in _installed():  # The module may come with an installed method.
+                point.load()
+            return facade.from_fields(**restore_fields(kind, saved, parts))
+
+
+def _classes_of(name: str, path: object) -> tuple[type[Detector], type[Method]]:
+    if name in BUILT_IN | SUPERVISED:
+        kind = _factory(name)
+        return (Detector, kind) if _is_method(kind) else (kind, kind.method_class)
+    # A method may be registered under another name than its own.
+    for each in sorted(method_names()[len(BUILT_IN) :], key=lambda each: each != name):
+        factory = _factory(each)
+        kind = factory if _is_method(factory) else type(as_detector(factory()).method)
+        if kind.name == name:
+            return Detector, kind
+    raise InputError(
+        f"{path} holds a {name!r} model. If that method is your own, pass its class to "
+        "jaxgad.register first. Otherwise install its package, or upgrade jaxgad."
+    )
+
+
+def _factory(name: str) -> Any:
+    if place := (BUILT_IN | SUPERVISED).get(name):
+        module, _, attribute = place.partition(":")
+        return getattr(import_module(f"jaxgad.methods.{module}"), attribute)
+    if name in _registered:
+        return _registered[name]
+    return next(point for point in _installed() if point.name == name).load()
+
+
+def _installed() -> Any:
+    from importlib.metadata import entry_points
+
+    return entry_points(group=ENTRY_POINTS)
+
+
+def _is_method(factory: Any) -> bool:
+    return isinstance(factory, type) and issubclass(factory, Method)

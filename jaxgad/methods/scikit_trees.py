@@ -1,0 +1,79 @@
+"""scikit-learn's trees as a `Forest`, which is saved as arrays and predicts on the device.
+
+scikit-learn has no public view of some of them. Tests hold these arrays to its predictions.
+"""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxgad.nn.forest import Forest
+
+# On fewer rows threads gain little, and beside a busy process they mostly wait for each other.
+THREADED_ROWS = 5000
+# An isolation tree has 256 rows, and at most as many leaves.
+ISOLATION_NODES = 511
+
+
+def limited_threads(rows: int) -> AbstractContextManager[Any]:
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1 if rows < THREADED_ROWS else None, "openmp")
+
+
+def boosted_trees_arrays(classifier: Any) -> Forest:
+    """Of a `HistGradientBoostingClassifier`. The leaves sum to its log-odds."""
+    size = 2 * classifier.max_leaf_nodes - 1
+    nodes = np.stack([np.resize(tree.nodes, size) for (tree,) in classifier._predictors])
+    return _forest(
+        columns=nodes["feature_idx"],
+        thresholds=nodes["num_threshold"],
+        children=np.stack([nodes["left"], nodes["right"]], axis=2),
+        values=nodes["value"] + classifier._baseline_prediction.item() / len(nodes),
+        is_leaf=nodes["is_leaf"] > 0,
+    )
+
+
+def isolation_forest_arrays(grown: Any) -> Forest:
+    """The leaves sum to the mean depth, in units of the depth that a random row has."""
+    trees = [estimator.tree_ for estimator in grown.estimators_]
+
+    def table(values: Any) -> np.ndarray:
+        return np.stack([np.resize(values(tree), ISOLATION_NODES) for tree in trees])
+
+    left, right = table(lambda tree: tree.children_left), table(lambda tree: tree.children_right)
+    depths = table(lambda tree: tree.compute_node_depths() - 1 + _mean_depth(tree.n_node_samples))
+    return _forest(
+        columns=table(lambda tree: tree.feature),
+        thresholds=table(lambda tree: tree.threshold),
+        children=np.stack([left, right], axis=2),
+        values=depths / len(trees) / max(_mean_depth(np.array(grown.max_samples_)), 1),
+        is_leaf=left < 0,
+    )
+
+
+def _mean_depth(rows: Int[np.ndarray, "*nodes"]) -> Float[np.ndarray, "*nodes"]:
+    """That of a leaf in a random tree of this many rows."""
+    general = 2 * (np.log(np.maximum(rows - 1, 1)) + np.euler_gamma) - 2 * (rows - 1) / rows
+    return np.where(rows > 2, general, rows - 1)
+
+
+def _forest(
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    children: np.ndarray,
+    values: np.ndarray,
+    is_leaf: np.ndarray,
+) -> Forest:
+    # Rounded down, a threshold parts single-precision values exactly as it did.
+    single = thresholds.astype(np.float32)
+    single = np.where(single > thresholds, np.nextafter(single, np.float32(-np.inf)), single)
+    own = np.arange(is_leaf.shape[1])[:, None]
+    return Forest(
+        columns=np.where(is_leaf, 0, columns).astype(np.int32),
+        thresholds=single,
+        children=np.where(is_leaf[..., None], own, children).astype(np.int32),
+        values=values.astype(np.float32),
+    )

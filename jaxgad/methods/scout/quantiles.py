@@ -1,0 +1,72 @@
+"""Statistics as places in their distribution, which is fitted once and can be saved."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+from scipy.special import ndtr, ndtri
+
+from jaxgad.base.programs import HostOrDevice
+from jaxgad.base.threads import in_threads
+from jaxgad.nn.numerics import AnyArray, namespace
+
+SHARES = ndtr(np.linspace(-3.1, 3.1, 125))
+# Knots lie on a grid, so that rounding noise among tied values is not stretched into ranks.
+GRID = 2.0**-8
+# Without a floor, any departure from a nearly constant statistic would be extreme.
+LEAST_SPREAD = 0.06
+
+Vector = Float[np.ndarray, " nodes"]
+
+
+class Quantiles(NamedTuple):
+    """For each statistic, knots from values to normal scores, and its median and spread."""
+
+    knots: Float[np.ndarray, "statistics knots"]
+    levels: Float[np.ndarray, "statistics knots"]
+    medians: Float[np.ndarray, " statistics"]
+    spreads: Float[np.ndarray, " statistics"]
+
+    @classmethod
+    def of(cls, statistics: Sequence[Vector]) -> "Quantiles":
+        fitted = zip(*in_threads(_fit, statistics), strict=True)
+        return cls(*(np.array(part, np.float32) for part in fitted))
+
+    @property
+    def distribution(self) -> Float[np.ndarray, " 2*statistics"]:
+        """What the profiles are relative to, as the network reads it."""
+        return np.r_[self.medians / 2, self.spreads]
+
+
+@HostOrDevice
+def profiles_of(
+    statistics: Sequence[AnyArray], quantiles: Quantiles
+) -> Float[AnyArray, "nodes 2*statistics"]:
+    """Each statistic's rank as a normal score, then its distance from the median.
+
+    Ranks are alike in every graph. Distances tell how far out the last few are.
+    """
+    xp = namespace(statistics)
+    values = xp.stack(statistics)
+    if xp is np:
+        ranks: Any = np.array(
+            list(map(np.interp, values, quantiles.knots, quantiles.levels)), np.float32
+        )
+    else:
+        ranks = jax.lax.map(
+            lambda each: xp.interp(*each), (values, quantiles.knots, quantiles.levels)
+        )
+    distances = xp.arcsinh((values - quantiles.medians[:, None]) / quantiles.spreads[:, None])
+    return xp.concatenate([ranks, distances]).T
+
+
+def _fit(values: Vector) -> tuple[np.ndarray, np.ndarray, float, float]:
+    ordered = np.sort(np.round(values / GRID) * GRID)
+    knots = ordered[(SHARES * len(ordered)).astype(int)]
+    # Tied values share their mean rank.
+    ranks = (ordered.searchsorted(knots, "left") + ordered.searchsorted(knots, "right")) / 2
+    median = ordered[len(ordered) // 2]
+    spread = max(np.abs(ordered - median).mean(dtype=np.float64), LEAST_SPREAD)
+    return knots, ndtri(ranks / len(ordered)).clip(-3.2, 3.2), median, 1.25 * spread

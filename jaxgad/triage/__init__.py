@@ -1,0 +1,1 @@
+"""From scores to decisions: results, alerts, suggestions and reasons."""

@@ -1,0 +1,76 @@
+"""Reasons for any detector: statistics propose causes, and the detector itself confirms them."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from jaxgad.base.limits import MOST_EXPLAINED
+from jaxgad.base.settings import check_number
+from jaxgad.data.graph.randomness import stream
+from jaxgad.triage.column_causes import ColumnCauses
+from jaxgad.triage.edge_causes import EdgeCauses
+from jaxgad.triage.reason import Reason
+from jaxgad.triage.result import Result
+from jaxgad.triage.surroundings import Surroundings, Suspicion
+
+USUAL_TOP, MOST_BY_DEFAULT = 100, 1000
+ORDINARY_ROWS, MOST_REASONS = 1000, 3
+# A further reason is given if it has this share of the first one's effect.
+WORTH_TELLING = 0.25
+# An effect must exceed this share of the scores' deviation, and this many times the most that
+# some irrelevant changes move the node's score.
+LEAST_EFFECT, NOISE_MARGIN, PLACEBOS = 1e-3, 2.0, 3
+
+
+def explain(result: Result, top: int | None = None) -> Result:
+    """The result with `reasons` for its top rows: by default the flagged ones, or else 100.
+
+    Each suspect cause is undone and the graph rescored by the same frozen detector. A cause is
+    kept if the score falls by more than its noise. In a large graph, only the top rows'
+    surroundings are rescored.
+    """
+    if top is None:
+        top = USUAL_TOP if result.flags is None else min(int(result.flags.sum()), MOST_BY_DEFAULT)
+    check_number("The number of nodes to explain", top, int, 0, MOST_EXPLAINED)
+    rows = result.order[:top]
+    if not len(rows):
+        return replace(result, reasons=())
+    ordinary = _ordinary_rows(result)
+    columns = ColumnCauses(result.graph, rows, ordinary)
+    edges = EdgeCauses(result, rows, ordinary, columns)
+    trials: dict[str, dict[int, Suspicion]] = defaultdict(dict)
+    for row in rows.tolist():
+        for suspicion in (*columns.suspicions(row), *edges.suspicions(row)):
+            trials[suspicion.trial][row] = suspicion
+
+    whole = result.detector.with_fixed_period(result.graph)
+    around, confirmed = Surroundings.of(whole, rows), defaultdict(list)
+    detector, places = result.detector.pinned(around.graph), around.rows.searchsorted(rows)
+    before = detector.rescore(around.graph)
+    noise = np.full(len(rows), LEAST_EFFECT * float(result.scores.std()))
+    # What pinning takes out of the trials is still in every score, and a cause must outweigh it.
+    for seed in range(PLACEBOS if detector is not result.detector else 0):
+        moved = before - result.detector.rescore(around.without_far_edges(rows, seed))
+        noise = np.maximum(noise, NOISE_MARGIN * np.abs(moved[places]))
+    for suspicions in trials.values():
+        undone = around.undone({row: each.undo for row, each in suspicions.items()})
+        falls = (before - detector.rescore(undone))[places]
+        for row, fall in zip(
+            rows[falls > noise].tolist(), falls[falls > noise].tolist(), strict=True
+        ):
+            if row in suspicions:
+                confirmed[row].append(replace(suspicions[row].reason, effect=fall))
+    return replace(result, reasons=[_strongest(confirmed[r]) or (edges.nothing(r),) for r in rows])
+
+
+def _ordinary_rows(result: Result) -> np.ndarray:
+    """A sample of the rows outside the top tenth."""
+    among = np.ones(len(result.scores), bool)
+    among[result.order[: len(among) // 10]] = False
+    return result.graph.sample(ORDINARY_ROWS, stream("ordinary"), among)
+
+
+def _strongest(reasons: list[Reason]) -> tuple[Reason, ...]:
+    ranked = sorted(reasons, key=lambda reason: -reason.effect)[:MOST_REASONS]
+    return tuple(each for each in ranked if each.effect >= WORTH_TELLING * ranked[0].effect)
