@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint h100
 
 demo: $(VENV)/installed
 	$(BIN)/jaxgad score demo --out demo-scores.csv
@@ -16,6 +16,16 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# It needs Linux, but no GPU.
+h100: .venv-h100/installed
+	TF_CPP_MIN_LOG_LEVEL=2 .venv-h100/bin/python -m experiments.offline_h100
+
+.venv-h100/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv-h100
+	.venv-h100/bin/pip install --quiet --editable ".[cuda-compiler]"
+	.venv-h100/bin/pip install --quiet "jax-cuda12-plugin==$$(.venv-h100/bin/python -c 'import jaxlib; print(jaxlib.__version__)')"
+	@touch $@
 
 $(VENV)/installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jaxgad needs Python 3.11 or later: make PYTHON=python3.12")'

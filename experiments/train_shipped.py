@@ -1,4 +1,4 @@
-"""Make the shipped weights: the default settings and seed 0, on the training graphs alone.
+"""Train weights to ship: the default settings, on the training graphs alone.
 
 python -m experiments.train_shipped arc DATA/train
 python -m experiments.train_shipped scout DATA/train

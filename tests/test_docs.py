@@ -56,6 +56,8 @@ def test_links_lead_somewhere(page):
 def test_the_reference_names_the_whole_api():
     text = (ROOT / "docs" / "reference.md").read_text("utf-8")
     assert [name for name in jaxgad.__all__ if f"`{name}" not in text] == []
+    text = (ROOT / "docs" / "core.md").read_text("utf-8")
+    assert [name for name in jaxgad.nn.__all__ if f"`{name}" not in text] == []
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)

@@ -20,8 +20,9 @@ from jaxgad.nn.numerics import AnyArray, namespace
 
 # A CPU is fastest when a chunk's messages stay in its cache; an accelerator wants few, large steps.
 CPU_CHUNK, ACCELERATOR_CHUNK = 512, 2**22
-# Below these sizes the CPU's CSR kernel is slower, or gains less than its import costs.
-LEAST_CSR_EDGES, LEAST_CSR_COLUMNS = 2**17 + 1, 8
+# On fewer edges the CPU's CSR kernel gains less than its import costs. It is fast only on whole
+# vectors of columns, which for a single column repays itself only in a dense graph.
+LEAST_CSR_EDGES, CSR_COLUMN_STEP, DENSE_DEGREE = 2**17 + 1, 8, 32
 
 
 def adjacency_product(
@@ -54,6 +55,7 @@ def adjacency_product(
 def _host_matrix(
     weights: Any, senders: Any, receivers: Any, shape: tuple[int, int], is_sorted: bool
 ) -> sp.csr_array:
+    weights = np.ascontiguousarray(weights)
     if not is_sorted:
         return sp.csr_array((weights, (receivers, senders)), shape=shape)
     starts = receivers.searchsorted(np.arange(shape[0] + 1, dtype=receivers.dtype))
@@ -93,15 +95,15 @@ def _csr_product(
 ) -> Array:
     from jax.experimental.sparse import BCSR
 
-    starts = jnp.searchsorted(receivers, jnp.arange(size + 1), method="scan_unrolled")
-    return (
-        BCSR((weights, senders, starts.astype(senders.dtype)), shape=(size, len(values))) @ values
-    )
+    starts = jnp.searchsorted(receivers, jnp.arange(size + 1)).astype(senders.dtype)
+    matrix, width = BCSR((weights, senders, starts), shape=(size, len(values))), values.shape[1]
+    return (matrix @ jnp.pad(values, ((0, 0), (0, -width % CSR_COLUMN_STEP))))[:, :width]
 
 
 def _lower_for_cpu(context: Any, *arrays: Any, **settings: Any) -> Any:
-    values, weights = context.avals_in[:2]
-    is_worth_it = weights.shape[0] >= LEAST_CSR_EDGES and values.shape[1] >= LEAST_CSR_COLUMNS
+    (_, width), (edges,) = (each.shape for each in context.avals_in[:2])
+    least_width = 1 if edges >= DENSE_DEGREE * settings["size"] else 2
+    is_worth_it = edges >= LEAST_CSR_EDGES and width >= least_width
     # An exported program may not call that kernel, since a later jaxlib need not have it.
     use_csr = settings["is_sorted"] and is_worth_it and not context.is_forward_compat()
     function = _csr_product if use_csr else partial(_gather_and_scatter, chunk=CPU_CHUNK)

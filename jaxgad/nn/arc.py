@@ -7,6 +7,7 @@ The work is split where it stops needing the graph. `propagate` gives each node 
 every hop; all that follows is row-wise, so it can run on a sample or in blocks.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import flax.linen as nn
@@ -20,7 +21,8 @@ from jaxgad.nn.aggregates import gcn_propagate
 from jaxgad.nn.numerics import MASKED, AnyArray, length
 from jaxgad.nn.user_modules import call_module
 
-Propagated = Float[AnyArray, "nodes hops features"]
+# An array for each hop. Stacked, they would be a second copy of the largest that ARC holds.
+Propagated = Sequence[Float[AnyArray, "nodes features"]]
 Embeddings = Float[AnyArray, "nodes width"]
 
 
@@ -55,7 +57,7 @@ def hop_features(graph: jraph.GraphsTuple, hops: int, self_loops: bool) -> Propa
     found = [jnp.asarray(graph.nodes)]
     for _ in range(hops):
         found.append(gcn_propagate(graph, found[-1], self_loops))
-    return jnp.stack(found, axis=1)
+    return found
 
 
 class ResidualEncoder(nn.Module):
@@ -79,8 +81,8 @@ class ResidualEncoder(nn.Module):
         return hop_features(graph, self.hops, self.self_loops)
 
     def embed(self, propagated: Propagated) -> Embeddings:
-        nodes, hops, _ = propagated.shape
-        hidden = propagated.reshape(nodes * hops, -1)
+        nodes, hops = len(propagated[0]), len(propagated)
+        hidden = jnp.stack(propagated, axis=1).reshape(nodes * hops, -1)
         for layer in self.layers[:-1]:
             hidden = nn.elu(layer(hidden))
         hidden = hidden.reshape(nodes, hops, -1)
@@ -109,10 +111,10 @@ class GCNEncoder(nn.Module):
         hidden = gcn_propagate(graph, graph.nodes, self.self_loops)
         for layer in self.layers[:-1]:
             hidden = gcn_propagate(graph, nn.elu(layer(hidden)), self.self_loops)
-        return hidden[:, None]
+        return [hidden]
 
     def embed(self, propagated: Propagated) -> Embeddings:
-        return self.layers[-1](propagated[:, 0])
+        return self.layers[-1](propagated[0])
 
 
 class ARCNetwork(nn.Module):
@@ -150,10 +152,10 @@ class ARCNetwork(nn.Module):
             return self.encoder.propagate(graph)
         nodes = len(graph.nodes)
         embeddings = call_module(self.encoder, graph._replace(globals=None), rows=(nodes,))
-        return embeddings.reshape(nodes, 1, -1).astype(jnp.float32)
+        return [embeddings.reshape(nodes, -1).astype(jnp.float32)]
 
     def embed(self, propagated: Propagated) -> Embeddings:
-        return self.encoder.embed(propagated) if self.is_split else propagated[:, 0]
+        return self.encoder.embed(propagated) if self.is_split else propagated[0]
 
     def classify(self, embeddings: Embeddings) -> Float[Array, " nodes"]:
         return self.classifier(embeddings)[:, 0]

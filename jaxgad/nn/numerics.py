@@ -55,3 +55,20 @@ def squared_distances(
 ) -> Float[AnyArray, "rows others"]:
     """From each row to each of a few others. Rounding may leave one just below zero."""
     return rows @ (-2 * others.T) + row_products(others, others) + row_products(rows, rows)[:, None]
+
+
+def smallest(values: Float[Array, "rows columns"], count: int) -> Float[Array, "rows {count}"]:
+    """Each row's few smallest values, none below zero. On a CPU it is twice as fast as `top_k`.
+
+    A column's number replaces the last bits of its values, so that no two of a row are equal.
+    """
+    spare = (1 << (values.shape[1] - 1).bit_length()) - 1
+    bits = jax.lax.bitcast_convert_type(jnp.abs(jnp.maximum(values, 0)), jnp.int32)
+    keys = bits & ~spare | jnp.arange(values.shape[1], dtype=jnp.int32)
+
+    def following(last: Array, _: None) -> tuple[Array, Array]:
+        least = jnp.where(keys > last[:, None], keys, jnp.iinfo(jnp.int32).max).min(1)
+        return least, least & ~spare
+
+    found = jax.lax.scan(following, jnp.full(len(keys), -1, jnp.int32), length=count)[1]
+    return jax.lax.bitcast_convert_type(found.T, jnp.float32)

@@ -51,7 +51,7 @@ def links_of(matrix: sp.csr_array, kind: Any = Links) -> jraph.GraphsTuple:
     nodes = matrix.shape[0]
     return jraph.GraphsTuple(
         nodes=None,
-        edges=kind(np.ones(matrix.nnz, np.float32)),
+        edges=kind(np.broadcast_to(np.float32(1), matrix.nnz)),
         senders=matrix.indices.astype(np.int32, copy=False),
         receivers=np.repeat(np.arange(nodes, dtype=np.int32), np.diff(matrix.indptr)),
         globals=None,

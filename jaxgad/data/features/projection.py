@@ -101,7 +101,9 @@ def _normalised(
 ) -> Projection:
     """Centre the components, and point each towards its longer tail or else a fixed direction."""
     centring = Projection(basis, (means @ basis).astype(np.float32))
-    second, third = _sum_over_rows(_moments, features, count, centring)
+    moments, used = np.zeros((2, basis.shape[1])), np.flatnonzero(basis.any(0))
+    moments[:, used] = _sum_over_rows(_moments, features, count, centring.components(used))
+    second, third = moments
     fixed = np.sqrt(np.arange(2, len(basis) + 2)) @ basis
     factors = np.where(np.where(np.abs(third) > 1e-4 * second**1.5, third, fixed) < 0, -1.0, 1.0)
     # A covariance in single precision can pass noise for a component. The rows themselves do not.

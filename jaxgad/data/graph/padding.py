@@ -46,7 +46,7 @@ def pad_rows(
     shape = (size, *array.shape[1:])
     padded = np.empty(shape, object) if array.dtype.hasobject else aligned_zeros(shape, array.dtype)
     rows, padded[len(array) :] = padded[: len(array)], fill
-    if array.flags.c_contiguous or array.size < THREADED_VALUES:
+    if array.ndim == 1 or array.flags.c_contiguous or array.size < THREADED_VALUES:
         rows[:] = array
     else:  # Columns turn into rows several times faster in pieces that fit the cache.
         pieces = (slice(start, start + PIECE_ROWS) for start in range(0, len(array), PIECE_ROWS))

@@ -88,9 +88,9 @@ def sketch(propagated: Propagated) -> Sketches:
 
     They take no matrix product, so every device and precision gives the same ones.
     """
-    nodes, hops, features = propagated.shape
-    padded = jnp.pad(propagated, ((0, 0), (0, 0), (0, -features % SKETCH_COLUMNS)))
-    sums = padded.reshape(nodes, hops, -1, SKETCH_COLUMNS).sum(2)
+    (nodes, features), hops = propagated[0].shape, len(propagated)
+    padded = (jnp.pad(hop, ((0, 0), (0, -features % SKETCH_COLUMNS))) for hop in propagated)
+    sums = jnp.stack([hop.reshape(nodes, -1, SKETCH_COLUMNS).sum(1) for hop in padded], axis=1)
     if hops > 1:  # Whatever their features, nodes without a residual have one embedding.
         residual = jnp.abs(sums - sums[:, :1]).max((1, 2), keepdims=True)
         sums *= residual > NO_RESIDUAL * jnp.abs(sums).max((1, 2), keepdims=True)

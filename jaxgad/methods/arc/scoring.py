@@ -10,6 +10,7 @@ import jraph
 from jax import Array
 from jaxtyping import Float, Int
 
+from jaxgad.base.batching import select
 from jaxgad.methods.arc import pseudo_context
 from jaxgad.methods.arc.config import ARCConfig
 from jaxgad.methods.arc.contexts import KnownContext, KnownNormals, PseudoContext, Start
@@ -51,7 +52,9 @@ class ForwardPass:
         return self.over_embeddings(partial(attend, context=self.network.context(*context)))
 
     def fit_few_shot(self, normals: KnownNormals) -> KnownContext:
-        return KnownContext(self.network.embed(self.propagated[normals.rows]), normals.is_real)
+        return KnownContext(
+            self.network.embed(select(self.propagated, normals.rows)), normals.is_real
+        )
 
     def score_few_shot(self, context: KnownContext) -> Scores:
         return self.over_embeddings(partial(distance, context=self.network.context(*context)))
@@ -62,7 +65,7 @@ class ForwardPass:
         """Algorithm 1: the contexts, the scores, and each round's nodes."""
 
         def describe(rows: Array) -> Shots:
-            propagated = self.propagated[rows]
+            propagated = select(self.propagated, rows)
             return Shots(self.network.embed(propagated), pseudo_context.sketch(propagated))
 
         first = self._cluster_start(start) if start.rows is None else start.rows
@@ -88,7 +91,7 @@ class ForwardPass:
         if type(self.network.encoder) is not ResidualEncoder:
             hops = hop_features(self.batch, self.config.hops, self.config.self_loops)
         # Of nodes on one point, prefer the one most like its neighbourhood.
-        tie_breaker = jnp.square(hops[:, -1] - hops[:, 0]).sum(1)
+        tie_breaker = jnp.square(hops[-1] - hops[0]).sum(1)
         eligible, directions = jnp.asarray(start.eligible), jnp.asarray(start.directions)
         return pseudo_context.cluster_start(
             points, tie_breaker, eligible, directions, self.config.trim
@@ -97,7 +100,7 @@ class ForwardPass:
     def _round_scorer(self) -> Callable[[Shots], Round]:
         """A function that scores every node against one round's context."""
         over_embeddings, sketches = self.over_embeddings, pseudo_context.sketch(self.propagated)
-        if self.network.is_split and len(self.propagated) * self.network.width <= KEPT_FLOATS:
+        if self.network.is_split and len(self.is_real) * self.network.width <= KEPT_FLOATS:
             over_embeddings = partial(self._blocks, rows=self.embeddings())
 
         def score(shots: Shots) -> Round:

@@ -136,9 +136,9 @@ class Reconstruction(Objective):
         """Only these rows pass through the row-wise half of the encoder."""
         inputs, rows = self.groups[group], jnp.concatenate([queries, context])
         if isinstance(inputs, Batch):
-            propagated = network.propagate(select(inputs, graph))[rows]
+            propagated = select(network.propagate(select(inputs, graph)), rows)
         else:
-            propagated = inputs[graph, rows]
+            propagated = select(inputs, (graph, rows))
         return list(jnp.split(network.embed(propagated), [len(queries)]))
 
 

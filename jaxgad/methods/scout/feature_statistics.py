@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jraph
 import numpy as np
 from jaxtyping import Float
@@ -15,7 +14,7 @@ from jaxgad.data.graph.randomness import stream
 from jaxgad.methods.scout.circles import feature_products
 from jaxgad.nn.aggregates import neighbour_mean
 from jaxgad.nn.blocks import map_blocks
-from jaxgad.nn.numerics import AnyArray, namespace, row_products, squared_distances
+from jaxgad.nn.numerics import AnyArray, namespace, row_products, smallest, squared_distances
 from jaxgad.nn.projection import Projection
 
 COMPONENTS, LANDMARKS, NEAREST = 32, 256, 8
@@ -115,7 +114,7 @@ def _mean_of_nearest(distances: Float[AnyArray, "nodes landmarks"]) -> Vector:
     if isinstance(distances, np.ndarray):
         nearest: AnyArray = np.sort(distances, axis=1)[:, :count]
     else:
-        nearest = -jax.lax.top_k(-distances, count)[0]
+        nearest = smallest(distances, count)
     return nearest[:, min(1, count - 1) :].mean(1)
 
 

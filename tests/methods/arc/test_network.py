@@ -43,7 +43,7 @@ def full_precision():
 
 def loss(params, propagated, queries, is_real, context):
     objective = Reconstruction(
-        NETWORK, 64, [propagated[None]], None, jaxgad.nn.marginal_cosine_loss, None
+        NETWORK, 64, [[hop[None] for hop in propagated]], None, jaxgad.nn.marginal_cosine_loss, None
     )
     return objective.loss(
         {"params": params}, Episode(0, 0, queries, is_real, context), jax.random.key(0)
@@ -90,7 +90,7 @@ def test_propagation_and_the_gcn_match_dense_numpy(self_loops):
     operator, x = scale[:, None] * adjacency * scale, EXPECTED["aligned"]
     config = replace(CONFIG, self_loops=self_loops)
     hops = np.stack([x, operator @ x, operator @ operator @ x], axis=1)
-    assert_allclose(hop_features(PADDED, 2, self_loops)[:120], hops, atol=1e-5)
+    assert_allclose(np.stack(hop_features(PADDED, 2, self_loops), 1)[:120], hops, atol=1e-5)
 
     first, second = layer("mlp0"), layer("mlp1")
     hidden = operator @ x @ first["kernel"] + first["bias"]
@@ -111,7 +111,7 @@ def test_smoothness_follows_equation_2_and_sorts_null_columns_last():
 
 def test_gradients_are_finite_where_residuals_vanish():
     episode = np.arange(6), np.ones(6, bool), np.arange(6, 9)
-    gradient = jax.jit(jax.grad(loss))(PARAMS, np.ones((9, 3, 64), np.float32), *episode)
+    gradient = jax.jit(jax.grad(loss))(PARAMS, list(np.ones((3, 9, 64), np.float32)), *episode)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
 
 
