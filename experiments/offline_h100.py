@@ -36,7 +36,7 @@ WITHOUT_DEVICE = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": Fal
 
 
 def compare_and_swap_additions(ptx: str) -> int:
-    """The kernels with such a loop around a floating-point addition. A maximum has no other form."""
+    """Such loops around a floating-point addition. For a maximum, a GPU has nothing better."""
     loops = re.findall(r"\$L__\w+:((?:(?!\$L__\w+:).)*?)atom[\w.]*\.cas", ptx, re.S)
     return sum(bool(re.search(r"\badd[\w.]*\.f32", loop)) for loop in loops)
 

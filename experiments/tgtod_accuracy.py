@@ -77,7 +77,7 @@ def last_activity(graph: jaxgad.Graph) -> np.ndarray:
 
 
 def compare(name: str, graph: jaxgad.Graph, config: jaxgad.TGTODConfig, seeds: int) -> list[str]:
-    split = make_split(graph, None)
+    split = make_split(graph, None, "TGTOD")
     test = ~(split.train | split.validation) if graph.split is None else graph.split == TEST
     assert graph.labels is not None
     labels = np.where(test, graph.labels, -1)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxgad.base.devices import spread
-from jaxgad.base.programs import Program, signature
+from jaxgad.base.programs import Program, is_random_key, signature
 
 Tree = TypeVar("Tree")
 Item = TypeVar("Item")
@@ -20,7 +20,11 @@ MOST_STACKED_GRAPHS, MOST_STACKED_BYTES = 16, 2**26
 
 def stack(trees: Sequence[Tree]) -> Tree:
     """Trees of one shape as one tree with a further first axis, on the host."""
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+    def stack_leaves(*leaves: Any) -> Any:
+        return jax.numpy.stack(leaves) if is_random_key(leaves[0]) else np.stack(leaves)
+
+    return jax.tree.map(stack_leaves, *trees)
 
 
 def select(stacked: Tree, index: Any) -> Tree:
@@ -45,8 +49,8 @@ def map_stacked(function: Callable[..., Tree], *stacked: Any) -> Tree:
 
 
 def map_calls(
-    function: Callable[[Any, Any, Any], Tree], shared: Any, calls: Sequence[tuple[Any, Any]]
-) -> list[Tree]:
+    function: Callable[[Any, Any, Any], Any], shared: Any, calls: Sequence[tuple[Any, Any]]
+) -> list[Any]:
     """`function(shared, graph, draw)` for each (graph, draw), in as few programs as can be.
 
     Calls that name the very same graph object run under one `vmap`, which does the graph's own
@@ -57,7 +61,7 @@ def map_calls(
         graph, draw = calls[call]
         return id(graph), signature(draw)
 
-    results: dict[int, Tree] = {}
+    results: dict[int, Any] = {}
     by_graph = grouped(range(len(calls)), graph_and_shapes)
     for alike in grouped(by_graph, lambda own: (len(own), signature(calls[own[0]]))):
         size = sum(getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(calls[alike[0][0]]))

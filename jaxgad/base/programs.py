@@ -31,6 +31,10 @@ def is_traced(leaf: Any) -> bool:
     return isinstance(leaf, jax.Array | np.ndarray | np.generic | float | jax.ShapeDtypeStruct)
 
 
+def is_random_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
 def partition(tree: Any) -> tuple[Hashable, list[Any]]:
     """All that is static in a tree, and its arrays and floats."""
     leaves, structure = jax.tree.flatten(tree)

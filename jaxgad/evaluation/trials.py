@@ -19,7 +19,7 @@ from jaxgad.evaluation.budgets import Budget
 from jaxgad.evaluation.candidates import Candidate
 from jaxgad.evaluation.journal import Journal, Row
 from jaxgad.methods.detector import Detector
-from jaxgad.methods.fitting import PreparedGraph, Request
+from jaxgad.methods.fitting import PreparationCache, Request
 from jaxgad.storage.digests import digest, source_digest
 from jaxgad.triage.metrics import Metrics, measure
 
@@ -52,7 +52,7 @@ class Trial:
         self.name, self.frozen, self.cells = name, frozen, cells
         self.graph: Graph | None = None
         self.error: Exception | None = None
-        self._prepared: dict[bool, PreparedGraph] = {}
+        self._prepared: dict[bool, PreparationCache] = {}
         try:
             self.graph = read_graph(source, schema=schema)
         except (InputError, OSError) as error:
@@ -83,11 +83,11 @@ class Trial:
     def budget(self, cell: Cell) -> Budget:
         return cell.budget or Budget(split=self.graph is not None and self.graph.split is not None)
 
-    def prepared(self, budget: Budget) -> PreparedGraph:
+    def prepared(self, budget: Budget) -> PreparationCache:
         """Only a budget that follows the graph's split shows it to the methods."""
         if budget.split not in self._prepared:
             shown = self.blind.without_labels(self.labelled.split if budget.split else None)
-            self._prepared = {budget.split: PreparedGraph(shown)}
+            self._prepared = {budget.split: PreparationCache(shown)}
         return self._prepared[budget.split]
 
 

@@ -1,7 +1,7 @@
 """`Detector`: the one façade over every method."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -20,7 +20,7 @@ from jaxgad.data.graph.labels import or_unknown
 from jaxgad.data.graph.periods import Period
 from jaxgad.data.graph.slots import Slots
 from jaxgad.methods.arguments import GraphLike, as_graph, as_labels, as_seeds, as_sources
-from jaxgad.methods.fitting import Outcome, PreparedGraph, Request, fit_requests, running
+from jaxgad.methods.fitting import Outcome, PreparationCache, Request, fit_requests, running
 from jaxgad.methods.functional import Functional, as_functional
 from jaxgad.methods.held_out import cross_fitted_normal_scores
 from jaxgad.methods.model import Model, Scored
@@ -54,6 +54,7 @@ class Detector:
         params, history: any trained weights, and how their training went.
         frozen, state: what the method's `prepare` and `fit` returned, once it is fitted.
         reference: what it remembers of the graph that it was fitted to.
+        finetuned_rows: those whose labels trained its weights, which no later fit may be judged on.
     """
 
     method: Method
@@ -62,12 +63,14 @@ class Detector:
     frozen: Any = None
     state: Any = None
     reference: Reference | None = None
+    finetuned_rows: KnownRows | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, Method):
             raise InputError(
                 f"A Detector takes an instance of a jaxgad.Method, not {self.method!r}."
             )
+        self.method.check_fields()
 
     @property
     def name(self) -> str:
@@ -108,7 +111,7 @@ class Detector:
         self, graph: GraphLike, labels: Any = None, seeds: Sequence[int] = (0,)
     ) -> list[Self]:
         """`fit` for several seeds at once, on one preparation and under one `vmap`."""
-        shared = PreparedGraph(as_graph(graph))
+        shared = PreparationCache(as_graph(graph))
         known = as_labels(labels, shared.graph)
         requests = [Request(shared, known, seed) for seed in as_seeds(seeds)]
         return list(map(self._fitted, requests, self.run(requests)))
@@ -124,11 +127,17 @@ class Detector:
         if self.params is None:
             raise InputError(f"{self} has no weights to start from. Pretrain or fit it first.")
         # Weights that were trained on one table's columns must meet the same columns again.
-        shared = PreparedGraph(as_graph(graph), self.frozen if self.method.supervised else None)
+        shared = PreparationCache(as_graph(graph), self.frozen if self.method.supervised else None)
         request = Request(shared, as_labels(labels, shared.graph), *as_seeds([seed]))
-        finetune = partial(self.method.finetune, options=replace(self.method.finetuning, **options))
+        finetune = partial(
+            self.method.finetune, options=self.method.training_options.updated(options)
+        )
         [outcome] = fit_requests(self.method, self.params, [request], finetune)
-        return self._fitted(request, outcome, self.learned_rows(shared.graph))
+        graph, learned_before = outcome.prepared.graph, self.learned_rows(shared.graph)
+        finetuned = KnownRows.of(graph, _learned_rows(request, outcome) | learned_before)
+        tuned = self._fitted(request, outcome, learned_before)
+        # A supervised method's next fit starts afresh.
+        return tuned if self.method.supervised else tuned._with(finetuned_rows=finetuned)
 
     def score(self, graph: GraphLike, labels: Any = None, seed: int = 0) -> Result[Self]:
         """Score every row. A detector that was never fitted first fits to this graph.
@@ -143,6 +152,10 @@ class Detector:
     ) -> list[Result[Self]]:
         """`score` for each graph, with any labels for each. Small graphs are batched."""
         sources, [seed] = as_sources(graphs), as_seeds([seed])
+        if isinstance(labels, Mapping):
+            if not isinstance(graphs, Mapping):
+                raise InputError("Give the labels as a list with an entry for each graph.")
+            labels = [labels.get(name) for name in graphs]
         if labels is not None and len(labels) != len(sources):
             raise InputError(f"There are {len(sources)} graphs, so give as many sets of labels.")
         given, results = iter([None] * len(sources) if labels is None else labels), []
@@ -152,7 +165,7 @@ class Detector:
                 results += self._score_frozen(group, known)
             else:
                 requests = [
-                    Request(PreparedGraph(g), k, seed) for g, k in zip(group, known, strict=True)
+                    Request(PreparationCache(g), k, seed) for g, k in zip(group, known, strict=True)
                 ]
                 results += map(self._result, requests, self.run(requests))
         return results
@@ -164,7 +177,7 @@ class Detector:
 
     def prepare(self, graph: GraphLike) -> Scorer:
         """Do once all that needs no labels. The function returned scores many draws of them."""
-        shared = PreparedGraph(as_graph(graph))
+        shared = PreparationCache(as_graph(graph))
         if self.fitted:
             scores = self.rescore(shared.graph)
             return lambda draws, seeds: [scores] * len(seeds)
@@ -215,7 +228,7 @@ class Detector:
     def learned_rows(self, graph: Graph) -> Bool[np.ndarray, " rows"]:
         """The rows whose labels the detector was fitted with."""
         if self.reference is None:
-            return np.zeros(graph.num_rows, bool)
+            return self._finetuned_on(graph)
         return self.reference.learned.find(self.reference.label_copies.removed_from(graph))
 
     def with_threshold(self, threshold: float) -> Self:
@@ -263,6 +276,10 @@ class Detector:
     def _model(self) -> Model:
         return Model(self.method, self.frozen, self.state)
 
+    def _finetuned_on(self, graph: Graph) -> Bool[np.ndarray, " rows"]:
+        rows = self.finetuned_rows
+        return np.zeros(graph.num_rows, bool) if rows is None else rows.find(graph)
+
     def _starting_params(self) -> Any:
         """A supervised method's `fit` starts afresh. Only `finetune` goes on from its weights."""
         return None if self.method.supervised else self.params
@@ -271,9 +288,9 @@ class Detector:
         """`function(method, state, batch)` for a fitted detector, without the padding."""
         batch = self._model.batch(self._reference.label_copies.removed_from(graph))
         with running(self.method):
-            return np.asarray(_call(function, self.method.compiled, self.state, batch))[
-                : graph.num_rows
-            ]
+            return np.asarray(
+                _call(function, self.method.without_host_settings, self.state, batch)
+            )[: graph.num_rows]
 
     def _score_frozen(
         self, graphs: Sequence[Graph], labels: Sequence[Labels | None]
@@ -291,11 +308,13 @@ class Detector:
         scored = Scored(outcome.scores, fitted._model.describe(graph, batch, outcome.scores))
         split_notes = [] if outcome.split is None else [outcome.split.note]
         scored = with_notes(scored, *split_notes, *outcome.fit.notes)
-        return make_result(fitted, scored, graph, request.labels, _learned_rows(request, outcome))
+        learned = _learned_rows(request, outcome) | self._finetuned_on(graph)
+        return make_result(fitted, scored, graph, request.labels, learned)
 
     def _fitted(self, request: Request, outcome: Outcome, learned_before: Any = False) -> Self:
         (graph, label_copies, frozen, _), fit = outcome.prepared, outcome.fit
-        model = Model(self.method, frozen, fit.state)
+        model, finetuned = Model(self.method, frozen, fit.state), self._finetuned_on(graph)
+        learned_before = learned_before | finetuned
         period = Period.of(graph.edge_times) if self.method.needs_equal_periods(frozen) else None
         calibrate = partial(calibrate_shorter_periods, model, graph, period, outcome.scores)
         reference = Reference(
@@ -306,7 +325,7 @@ class Detector:
             label_copies=label_copies,
             period=period,
             shorter_periods=Deferred(calibrate if period else []),
-            trained_on_anomalies=outcome.split is not None,
+            trained_on_anomalies=outcome.split is not None or bool(finetuned.any()),
             context_ids=[graph.nodes[rows].tolist() for rows in fit.context_rows],
         )
         fitted = self._with(frozen=frozen, state=fit.state, reference=reference)
@@ -323,7 +342,7 @@ class Detector:
         if request.labels is None:
             return Deferred(outcome.scores[:0])
         unfitted = self.from_fields(method=self.method, params=self.params)
-        fit = outcome.prepared.graph, request.labels, request.seed, outcome.scores
+        fit = outcome.prepared.graph, request.labels, request.seed, outcome.scores, learned_before
         return Deferred(partial(cross_fitted_normal_scores, unfitted.prepare, *fit))
 
 

@@ -26,7 +26,7 @@ class Prepared(NamedTuple):
     batch: Batch
 
 
-class PreparedGraph:
+class PreparationCache:
     """A graph and its latest preparation, which draws of labels and similar methods share.
 
     Args:
@@ -52,7 +52,7 @@ class PreparedGraph:
 
 
 class Request(NamedTuple):
-    graph: PreparedGraph
+    graph: PreparationCache
     labels: Labels | None
     seed: int
 

@@ -7,7 +7,7 @@ that was set on their own scores would flag far more than it promises.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxgad.data.graph.graph import NORMAL, UNKNOWN, Graph, Labels, Scores
 from jaxgad.data.graph.randomness import stream
@@ -23,9 +23,13 @@ def cross_fitted_normal_scores(
     labels: Labels,
     seed: int,
     scores: Scores,
+    in_weights: Bool[np.ndarray, " rows"],
 ) -> Float[np.ndarray, " normals"]:
-    """On the scale of the full fit's `scores`. Every fold keeps all the known anomalies."""
-    normals = graph.sample(graph.num_rows, stream("folds", seed), labels == NORMAL)
+    """On the scale of the full fit's `scores`. Every fold keeps all the known anomalies.
+
+    A normal whose label is `in_weights` cannot be held out.
+    """
+    normals = graph.sample(graph.num_rows, stream("folds", seed), (labels == NORMAL) & ~in_weights)
     if len(normals) < 2:
         return np.zeros(0, np.float32)
     folds = np.array_split(normals, 2 if len(normals) > MANY_NORMALS else min(FOLDS, len(normals)))

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -70,9 +70,11 @@ class Pretrained(Detector):
             raise InputError(
                 f"Cannot change {examples(fixed)} of trained weights; only {', '.join(allowed)}."
             )
-        return self.from_fields(method=method, params=self.params, history=self.history)
+        return self._with(method=method, frozen=None, state=None, reference=None)
 
-    def pretrain(self, graphs: Iterable[GraphLike], seed: int = 0, **options: Any) -> Self:
+    def pretrain(
+        self, graphs: Iterable[GraphLike] | GraphLike, seed: int = 0, **options: Any
+    ) -> Self:
         """A detector with new weights, learned from these graphs' own labels.
 
         Args:
@@ -81,10 +83,10 @@ class Pretrained(Detector):
         return self.pretrain_seeds(graphs, [seed], **options)[0]
 
     def pretrain_seeds(
-        self, graphs: Iterable[GraphLike], seeds: Sequence[int], **options: Any
+        self, graphs: Iterable[GraphLike] | GraphLike, seeds: Sequence[int], **options: Any
     ) -> list[Self]:
         """`pretrain` for several seeds, under one `vmap`."""
-        seeds, training = as_seeds(seeds), replace(self.method.pretraining, **options)
+        seeds, training = as_seeds(seeds), self.method.pretraining.updated(options)
         labelled = [
             (LabelCopies.of(graph).removed_from(graph), training_labels(graph, f"Graph {number}"))
             for number, graph in enumerate(map(as_graph, as_sources(graphs)), start=1)

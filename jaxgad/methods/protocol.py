@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import jax
 import jraph
@@ -13,14 +14,14 @@ from jaxtyping import Float, Int
 from jaxgad.base.batching import map_calls
 from jaxgad.base.errors import InputError
 from jaxgad.base.programs import Static
-from jaxgad.base.settings import TRAINING_SETTINGS, with_default_host_settings
+from jaxgad.base.settings import with_default_host_settings
 from jaxgad.data.features.column_inputs import ColumnInputs, prepare_columns
 from jaxgad.data.graph.graph import Graph, Scores
 from jaxgad.data.graph.randomness import key_of, seed_of
 from jaxgad.data.graph.slots import Slots
 from jaxgad.train.options import History, Params, Trained, TrainingOptions
 
-Batch = jraph.GraphsTuple
+Batch: TypeAlias = jraph.GraphsTuple
 BatchLabels = Int[np.ndarray, " nodes"]
 
 
@@ -95,12 +96,12 @@ class Method:
     name: ClassVar[str]
     supervised: ClassVar[bool] = False
     prepares_with_split: ClassVar[bool] = False
-    host_settings: ClassVar[tuple[str, ...]] = (*TRAINING_SETTINGS, "training")
+    host_settings: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__.lower())
 
-    def prepare(self, graph: Graph, frozen: Any = None) -> tuple[ColumnInputs, Batch]:
+    def prepare(self, graph: Graph, frozen: Any = None) -> tuple[Any, Batch]:
         """On the host, and without labels: the fitted preprocessing, and the padded graph.
 
         Given `frozen`, it prepares another graph by the same rules. By default `batch.nodes` are
@@ -136,8 +137,8 @@ class Method:
         raise InputError(f"{self.name} has no weights to train further.")
 
     @property
-    def finetuning(self) -> TrainingOptions:
-        """The options that `finetune` gets unless the user changes them."""
+    def training_options(self) -> TrainingOptions:
+        """For training on one graph's labels, unless the user changes them."""
         return TrainingOptions().with_settings(self.settings)
 
     def embed(self, state: Any, batch: Batch) -> Float[jax.Array, "nodes width"]:
@@ -184,6 +185,15 @@ class Method:
         """The dataclass that a grid changes: the field `config` if there is one, or else itself."""
         return getattr(self, "config", self)
 
+    def check_fields(self) -> None:
+        """Instances with equal fields share programs, so a setting elsewhere would be ignored."""
+        for name in vars(self).keys() - {spec.name for spec in fields(self)}:
+            if not isinstance(getattr(type(self), name, None), cached_property):
+                raise InputError(
+                    f"{type(self).__name__}.{name} is no field. Make the class a "
+                    "@dataclass(frozen=True), with its settings as fields."
+                )
+
     def configure(self, **changes: Any) -> Self:
         known = [spec.name for spec in fields(self.settings)]
         if unknown := [name for name in changes if name not in known]:
@@ -203,17 +213,19 @@ class Method:
         return () if type(self).prepare is Method.prepare else Static(self)
 
     @property
-    def compiled(self) -> Self:
+    def without_host_settings(self) -> Self:
         """The method as a static argument of a program."""
         return with_default_host_settings(self)
 
     def apply_many(self, state: Any, batches: Sequence[Batch]) -> list[Float[np.ndarray, " nodes"]]:
         """`apply`, compiled, with batches of one shape stacked."""
-        return map_calls(_apply_shared_state, (self.compiled, state), [(b, None) for b in batches])
+        return map_calls(
+            _apply_shared_state, (self.without_host_settings, state), [(b, None) for b in batches]
+        )
 
     def apply_states(self, calls: Sequence[tuple[Batch, Any]]) -> list[Float[np.ndarray, " nodes"]]:
         """The same for batches that each come with a state of their own."""
-        return map_calls(_apply_own_state, self.compiled, calls)
+        return map_calls(_apply_own_state, self.without_host_settings, calls)
 
 
 def _apply_own_state(method: Method, batch: Batch, state: Any) -> jax.Array:

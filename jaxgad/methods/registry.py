@@ -1,7 +1,7 @@
 """The methods by name: jaxgad's own, those registered in this process, and installed ones."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from jaxgad.methods.detector import Detector
 from jaxgad.methods.protocol import Method
 from jaxgad.methods.saving import restore_fields
 from jaxgad.storage.checkpoint import load_checkpoint
-from jaxgad.storage.code import MissingCodeError
+from jaxgad.storage.code import MissingCodeError, full_name
 
 Factory = TypeVar("Factory", bound=Callable[[], Any])
 
@@ -76,25 +76,35 @@ def load(path: str | os.PathLike[str], **parts: Any) -> Detector:
     """
     saved = load_checkpoint(path)
     with reading(path, "a model that this jaxgad knows"):
-        facade, kind = _classes_of(saved["method"], path)
+        facade, kind = _classes_of(saved, path)
         try:
             return facade.from_fields(**restore_fields(kind, saved, parts))
         except MissingCodeError:
-            for point in _installed():  # The module may come with an installed method.
+            # The module may be one of our encoders, or come with an installed method.
+            import_module("jaxgad.nn.arc")
+            for point in _installed():
                 point.load()
             return facade.from_fields(**restore_fields(kind, saved, parts))
 
 
-def _classes_of(name: str, path: object) -> tuple[type[Detector], type[Method]]:
-    if name in BUILT_IN | SUPERVISED:
+def _classes_of(saved: Mapping[str, Any], path: object) -> tuple[type[Detector], type[Method]]:
+    name, written = saved["method"], saved.get("class", "jaxgad.")
+    if name in BUILT_IN | SUPERVISED and written.startswith("jaxgad."):
         kind = _factory(name)
         return (Detector, kind) if _is_method(kind) else (kind, kind.method_class)
-    # A method may be registered under another name than its own.
-    for each in sorted(method_names()[len(BUILT_IN) :], key=lambda each: each != name):
-        factory = _factory(each)
-        kind = factory if _is_method(factory) else type(as_detector(factory()).method)
-        if kind.name == name:
-            return Detector, kind
+    factories = map(_factory, method_names()[len(BUILT_IN) :])
+    kinds = {each if _is_method(each) else type(as_detector(each()).method) for each in factories}
+    # A class may have moved, as from a notebook to a package.
+    named = [
+        kind for kind in kinds if kind.name == name and not full_name(kind).startswith("jaxgad.")
+    ]
+    matching = [kind for kind in named if full_name(kind) == written] or named
+    if len(matching) > 1:
+        raise InputError(
+            f"{path} holds a {name!r} model, and several registered classes have that name."
+        )
+    if matching:
+        return Detector, matching[0]
     raise InputError(
         f"{path} holds a {name!r} model. If that method is your own, pass its class to "
         "jaxgad.register first. Otherwise install its package, or upgrade jaxgad."

@@ -6,34 +6,44 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, get_args, get_type_hints
 
 from jaxgad.base.errors import InputError
+from jaxgad.data.features.column_inputs import ColumnInputs
+from jaxgad.data.graph.known_rows import KnownRows
 from jaxgad.methods.protocol import Method
 from jaxgad.methods.reference import Reference
 from jaxgad.storage.checkpoint import save_checkpoint
-from jaxgad.storage.code import describe_code, rebuild_code
+from jaxgad.storage.code import code_parts, describe_code, full_name, rebuild_code
 from jaxgad.storage.deferred import Deferred
 from jaxgad.storage.restoring import is_record, restore
-from jaxgad.train.options import History
+from jaxgad.train.options import History, TrainingOptions
 
 
 def save_detector(path: str | os.PathLike[str], method: Method, **parts: Any) -> None:
+    default_inputs = isinstance(parts["frozen"], ColumnInputs)
+    types = _saved_types(type(method), default_inputs)
     for part, function in [("frozen", "prepare"), ("state", "fit")]:
-        if _is_lost(parts[part], _saved_types(type(method))[part]):
+        if _is_lost(parts[part], types[part]):
             raise InputError(
                 f"{type(method).__name__}.{function} returns a {type(parts[part]).__name__} that "
                 "could not be rebuilt when loading. Annotate what it returns, or use a dict."
             )
-    save_checkpoint(path, {"method": method.name, "settings": _settings(method), **parts})
+    header = {
+        "method": method.name,
+        "class": full_name(type(method)),
+        "settings": _settings(method),
+        "default_inputs": default_inputs,
+    }
+    save_checkpoint(path, header | parts)
 
 
 def restore_fields(
     kind: type[Method], saved: Mapping[str, Any], given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """A detector's fields. `given` has any modules and functions that were not saved."""
-    if unknown := given.keys() - {spec.name for spec in fields(kind)}:
-        raise InputError(f"{kind.name} has no part {unknown.pop()!r}.")
-    settings = {name: value for name, value in saved["settings"].items() if name not in given}
-    method = restore(kind, {**rebuild_code(settings), **given})
-    types, reference = _saved_types(kind), restore(Reference | None, saved["reference"])
+    if unknown := given.keys() - set(code_parts(saved["settings"])):
+        raise InputError(f"This model has no {unknown.pop()} of your own to replace.")
+    method = restore(kind, rebuild_code(saved["settings"], given))
+    types = _saved_types(kind, saved.get("default_inputs", False))
+    reference = restore(Reference | None, saved["reference"])
     if reference is not None:
         periods = reference.shorter_periods.value
         typed = [replace(each, scales=restore(types["scales"], each.scales)) for each in periods]
@@ -45,13 +55,17 @@ def restore_fields(
         "frozen": restore(types["frozen"], saved["frozen"]),
         "state": restore(types["state"], saved["state"]),
         "reference": reference,
+        "finetuned_rows": restore(KnownRows | None, saved.get("finetuned_rows")),
     }
 
 
 def _settings(method: Method) -> dict[str, Any]:
     """How a run was trained, with its optimiser and callback, is no part of a model."""
     values = {
-        spec.name: getattr(method, spec.name) for spec in fields(method) if spec.name != "training"
+        spec.name: value
+        for spec in fields(method)
+        if not isinstance(value := getattr(method, spec.name), TrainingOptions)
+        and not (callable(value) and value is spec.default)
     }
     return {
         name: _settings(value) if isinstance(value, Method) else describe_code(value)
@@ -59,7 +73,9 @@ def _settings(method: Method) -> dict[str, Any]:
     }
 
 
-def _saved_types(kind: type[Method]) -> dict[str, Any]:
+def _saved_types(kind: type[Method], default_inputs: bool) -> dict[str, Any]:
+    """What the default `prepare` returns needs no annotation, wherever it is called from."""
+
     def returned(function: Any) -> Any:
         return get_type_hints(function).get("return", Any)
 
@@ -67,7 +83,7 @@ def _saved_types(kind: type[Method]) -> dict[str, Any]:
         return (get_args(returned(function)) or [Any])[0]
 
     return {
-        "frozen": first_returned(kind.prepare),
+        "frozen": ColumnInputs if default_inputs else first_returned(kind.prepare),
         "state": returned(kind.fit),
         "scales": first_returned(kind.fit_scales),
     }

@@ -112,18 +112,18 @@ class SupervisedMethod(Method):
         return Classifier(self.module).apply(state, batch, method="embed")  # type: ignore[return-value]
 
     def fit_many(self, params: Any, tasks: Sequence[Task]) -> list[Fit]:
-        return self._train(params, tasks, self.finetuning)
+        return self._train(params, tasks, self.training_options)
 
     def finetune(self, params: Any, task: Task, options: TrainingOptions) -> Fit:
         return self._train(params, [task], options)[0]
 
     @property
-    def finetuning(self) -> TrainingOptions:
+    def training_options(self) -> TrainingOptions:
         return self.training.with_settings(self.config)
 
     def _train(self, start: Any, tasks: Sequence[Task], options: TrainingOptions) -> list[Fit]:
         """Seeds of one graph train under one `vmap`, each on its own labels."""
-        labels, fits = list(map(_labels, tasks)), {}
+        labels, fits = list(map(_labels, tasks)), dict[int, Fit]()
         for group in grouped(
             range(len(tasks)), lambda i: (id(tasks[i].batch), signature(labels[i]))
         ):

@@ -10,7 +10,6 @@ from .arc import ResidualEncoder as ResidualEncoder
 from .cformer import CFormer as CFormer
 from .forest import Forest as Forest
 from .forest import forest_sum as forest_sum
-from .graphs import DirectedLinks as DirectedLinks
 from .graphs import Links as Links
 from .graphs import node_mask as node_mask
 from .graphs import prepare as prepare

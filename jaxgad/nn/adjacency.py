@@ -31,32 +31,49 @@ def adjacency_product(
     senders: Int[AnyArray, " edges"],
     receivers: Int[AnyArray, " edges"],
     size: int,
-    *,
-    is_sorted: bool = False,
-    is_symmetric: bool = False,
+    may_be_sorted: bool = True,
 ) -> Float[AnyArray, "{size} width"]:
     """For each of `size` receivers, the weighted sum of its senders' values.
 
-    It needs no array of edges × width, and is differentiable in the values and the weights.
+    It needs no array of edges × width, and is differentiable in the values and the weights. Any
+    edges give the right result. A CPU is faster if `receivers` are sorted, and so is its gradient
+    if the matrix is also symmetric.
 
     Args:
-        is_sorted: promises that `receivers` never decrease, which speeds up a CPU.
-        is_symmetric: promises that each edge has a reverse of equal weight, which does the same
-            for the gradient.
+        may_be_sorted: False spares compiling that faster path.
     """
     if namespace(values, weights, senders, receivers) is np:
-        return _host_matrix(weights, senders, receivers, (size, len(values)), is_sorted) @ values
+        return _host_matrix(weights, senders, receivers, (size, len(values))) @ values
     exact = jnp.result_type(values, jnp.float32)  # Half precision cannot hold a long sum.
     arrays = jnp.asarray(values, exact), jnp.asarray(weights, exact), senders, receivers
-    total = _product.bind(*arrays, size=size, is_sorted=is_sorted, is_symmetric=is_symmetric)
+    total = _product.bind(*arrays, size=size, sorted_by="receiver" if may_be_sorted else None)
     return total.astype(jnp.result_type(values))
 
 
+def _is_sorted(indices: Any) -> Any:
+    return (indices[1:] >= indices[:-1]).all()
+
+
+def _is_symmetric(weights: Array, senders: Array, receivers: Array) -> Array:
+    """By a 32-bit hash of the set of edges, which their order does not change."""
+    bits = jax.lax.bitcast_convert_type(weights.astype(jnp.float32), jnp.uint32)
+
+    def hashed(*words: Array) -> Array:
+        mixed = bits
+        for word in words:
+            mixed = (mixed ^ word.astype(jnp.uint32)) * np.uint32(0x9E3779B1)
+            mixed = (mixed ^ mixed >> 15) * np.uint32(0x85EBCA77)
+            mixed ^= mixed >> 13
+        return mixed
+
+    return (hashed(senders, receivers) - hashed(receivers, senders)).sum(dtype=jnp.uint32) == 0
+
+
 def _host_matrix(
-    weights: Any, senders: Any, receivers: Any, shape: tuple[int, int], is_sorted: bool
+    weights: Any, senders: Any, receivers: Any, shape: tuple[int, int]
 ) -> sp.csr_array:
     weights = np.ascontiguousarray(weights)
-    if not is_sorted:
+    if not _is_sorted(receivers):
         return sp.csr_array((weights, (receivers, senders)), shape=shape)
     starts = receivers.searchsorted(np.arange(shape[0] + 1, dtype=receivers.dtype))
     return sp.csr_array((weights, senders, starts.astype(senders.dtype)), shape=shape)
@@ -70,7 +87,7 @@ def _gather_and_scatter(
     *,
     size: int,
     chunk: int,
-    **_: bool,
+    **_: Any,
 ) -> Array:
     def add(total: Array, edges: tuple[Array, ...]) -> tuple[Array, None]:
         weights, senders, receivers = edges
@@ -84,20 +101,33 @@ def _gather_and_scatter(
     edges, whole = (weights, senders, receivers), len(senders) // chunk * chunk
     total = jnp.zeros((size, values.shape[1]), values.dtype)
     if whole:
-        total, _ = jax.lax.scan(add, total, tuple(a[:whole].reshape(-1, chunk) for a in edges))
+        chunks = tuple(array[:whole].reshape(-1, chunk) for array in edges)
+        total = jax.lax.scan(add, total, chunks)[0]
     if whole < len(senders):
-        total, _ = add(total, tuple(array[whole:] for array in edges))
+        total = add(total, tuple(array[whole:] for array in edges))[0]
     return total
 
 
-def _csr_product(
-    values: Array, weights: Array, senders: Array, receivers: Array, *, size: int, **_: bool
+def _csr_if_possible(
+    values: Array, weights: Array, senders: Array, receivers: Array, *, size: int, sorted_by: str
 ) -> Array:
+    """The order is checked as the program runs, since a module may have edited the edges."""
     from jax.experimental.sparse import BCSR
 
-    starts = jnp.searchsorted(receivers, jnp.arange(size + 1)).astype(senders.dtype)
-    matrix, width = BCSR((weights, senders, starts), shape=(size, len(values))), values.shape[1]
-    return (matrix @ jnp.pad(values, ((0, 0), (0, -width % CSR_COLUMN_STEP))))[:, :width]
+    rows, columns = (receivers, senders) if sorted_by == "receiver" else (senders, receivers)
+    is_possible = _is_sorted(rows) & (columns.min() >= 0) & (columns.max() < len(values))
+    if sorted_by == "sender":
+        is_possible &= _is_symmetric(weights, senders, receivers)
+    starts, width = jnp.searchsorted(rows, jnp.arange(size + 1)), values.shape[1]
+
+    def csr_product() -> Array:
+        matrix = BCSR((weights, columns, starts.astype(columns.dtype)), shape=(size, len(values)))
+        return (matrix @ jnp.pad(values, ((0, 0), (0, -width % CSR_COLUMN_STEP))))[:, :width]
+
+    general = partial(
+        _gather_and_scatter, values, weights, senders, receivers, size=size, chunk=CPU_CHUNK
+    )
+    return jax.lax.cond(is_possible, csr_product, general)
 
 
 def _lower_for_cpu(context: Any, *arrays: Any, **settings: Any) -> Any:
@@ -105,8 +135,8 @@ def _lower_for_cpu(context: Any, *arrays: Any, **settings: Any) -> Any:
     least_width = 1 if edges >= DENSE_DEGREE * settings["size"] else 2
     is_worth_it = edges >= LEAST_CSR_EDGES and width >= least_width
     # An exported program may not call that kernel, since a later jaxlib need not have it.
-    use_csr = settings["is_sorted"] and is_worth_it and not context.is_forward_compat()
-    function = _csr_product if use_csr else partial(_gather_and_scatter, chunk=CPU_CHUNK)
+    use_csr = settings["sorted_by"] and is_worth_it and not context.is_forward_compat()
+    function = _csr_if_possible if use_csr else partial(_gather_and_scatter, chunk=CPU_CHUNK)
     return mlir.lower_fun(function, multiple_results=False)(context, *arrays, **settings)
 
 
@@ -116,18 +146,20 @@ def _transpose(
     cotangent = ad.instantiate_zeros(cotangent)
     if ad.is_undefined_primal(weights):
         return [None, (cotangent[receivers] * jnp.asarray(values)[senders]).sum(1), None, None]
-    if not settings["is_symmetric"]:
-        senders, receivers = receivers, senders
-        settings |= {"size": values.aval.shape[0], "is_sorted": False}
-    return [_product.bind(cotangent, weights, senders, receivers, **settings), None, None, None]
+    # Only a square matrix can be symmetric, and so its own transpose.
+    sources = values.aval.shape[0]
+    flipped = {"receiver": "sender", "sender": "receiver"} if sources == settings["size"] else {}
+    order = flipped.get(settings["sorted_by"])
+    total = _product.bind(cotangent, weights, receivers, senders, size=sources, sorted_by=order)
+    return [total, None, None, None]
 
 
-def _batch(arrays: Any, axes: Any, *, size: int, **promises: bool) -> tuple[Array, int]:
+def _batch(arrays: Any, axes: Any, *, size: int, **order: Any) -> tuple[Array, int]:
     if all(axis is None for axis in axes[1:]):
         values = jnp.moveaxis(arrays[0], axes[0], 1)
         sources, count, width = values.shape
         folded = values.reshape(sources, count * width)
-        total = _product.bind(folded, *arrays[1:], size=size, **promises)
+        total = _product.bind(folded, *arrays[1:], size=size, **order)
         return total.reshape(size, count, width), 1
     # Different matrices become the blocks on the diagonal of one.
     count = next(a.shape[axis] for a, axis in zip(arrays, axes, strict=True) if axis is not None)
@@ -142,22 +174,20 @@ def _batch(arrays: Any, axes: Any, *, size: int, **promises: bool) -> tuple[Arra
         (senders + blocks * sources).ravel(),
         (receivers + blocks * size).ravel(),
         size=count * size,
-        **promises,
+        **order,
     )
     return total.reshape(count, size, width), 0
 
 
 _product = Primitive("adjacency_product")
-_product.def_impl(jax.jit(_product.bind, static_argnames=("size", "is_sorted", "is_symmetric")))
+_product.def_impl(jax.jit(_product.bind, static_argnames=("size", "sorted_by")))
 _product.def_abstract_eval(
     lambda values, *_, size, **__: values.update(shape=(size, values.shape[1]), weak_type=False)
 )
 ad.defjvp(
     _product,
     lambda tangent, _, *edges, **settings: _product.bind(tangent, *edges, **settings),
-    lambda tangent, values, _, *ends, **settings: _product.bind(
-        values, tangent, *ends, **settings | {"is_symmetric": False}
-    ),
+    lambda tangent, values, _, *ends, **settings: _product.bind(values, tangent, *ends, **settings),
     None,
     None,
 )

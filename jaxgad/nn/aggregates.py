@@ -11,7 +11,7 @@ from jaxtyping import Float, Shaped
 
 from jaxgad.base.errors import InputError
 from jaxgad.nn.adjacency import adjacency_product
-from jaxgad.nn.graphs import Links, link_weights
+from jaxgad.nn.graphs import link_weights, node_slots
 from jaxgad.nn.numerics import AnyArray, namespace
 
 Values = Shaped[AnyArray, "nodes *width"]
@@ -34,8 +34,6 @@ def neighbour_sum(
         graph.senders,
         graph.receivers,
         len(values),
-        is_sorted=True,
-        is_symmetric=isinstance(graph.edges, Links) and weights is None,
     )
     return total.reshape(values.shape)
 
@@ -43,7 +41,7 @@ def neighbour_sum(
 def degrees(graph: jraph.GraphsTuple) -> Float[AnyArray, " nodes"]:
     """The sum of each node's link weights: with none given, its number of neighbours."""
     xp = namespace(link_weights(graph))
-    return neighbour_sum(graph, xp.ones(_node_count(graph), np.float32))
+    return neighbour_sum(graph, xp.ones(node_slots(graph), np.float32))
 
 
 def neighbour_mean(
@@ -89,14 +87,8 @@ def gcn_propagate(
     return (total + scaled if self_loops else total) * scale
 
 
-def _node_count(graph: jraph.GraphsTuple) -> int:
-    if not (leaves := jax.tree.leaves(graph.nodes)):
-        raise InputError("The graph's nodes hold no array, so their number is unknown.")
-    return leaves[0].shape[0]
-
-
 def _check_rows(graph: jraph.GraphsTuple, values: Any) -> None:
-    if len(values) != (count := _node_count(graph)):
+    if len(values) != (count := node_slots(graph)):
         raise InputError(
             f"The graph has {count:,} nodes, padding included, but {len(values):,} values."
         )

@@ -54,7 +54,7 @@ class Linear(nn.Module):
 
 def hop_features(graph: jraph.GraphsTuple, hops: int, self_loops: bool) -> Propagated:
     """The features, then the same after each step of propagation."""
-    found = [jnp.asarray(graph.nodes)]
+    found: list[AnyArray] = [jnp.asarray(graph.nodes)]
     for _ in range(hops):
         found.append(gcn_propagate(graph, found[-1], self_loops))
     return found

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jraph
 import numpy as np
 import scipy.sparse as sp
@@ -12,16 +13,7 @@ from jaxgad.nn.numerics import AnyArray, namespace
 
 
 class Links(NamedTuple):
-    """The `edges` of a prepared graph: sorted by receiver, and each listed in both directions.
-
-    Both directions have one weight, which is 0 for padding. Batching and padding keep all that.
-    """
-
-    weights: Float[AnyArray, " edges"]
-
-
-class DirectedLinks(NamedTuple):
-    """The same, for edges that may have no reverse, or one of another weight."""
+    """The `edges` of a prepared graph: a weight for each, which is 0 for padding."""
 
     weights: Float[AnyArray, " edges"]
 
@@ -39,6 +31,8 @@ def prepare(
     """
     if not isinstance(graph, jraph.GraphsTuple):
         raise InputError(f"Expected a GraphsTuple, not a {type(graph).__name__}. Call to_jraph.")
+    if weights is None and isinstance(graph.edges, Links):
+        weights = graph.edges.weights
     senders, receivers, counts = map(np.asarray, (graph.senders, graph.receivers, graph.n_node))
     given = (
         np.ones(len(senders), np.float32) if weights is None else np.asarray(weights, np.float32)
@@ -61,7 +55,7 @@ def prepare(
     matrix.eliminate_zeros()
     merged = np.ones(matrix.nnz, np.float32) if weights is None else matrix.data
     return graph._replace(
-        edges=(DirectedLinks if directed else Links)(merged),
+        edges=Links(merged),
         senders=matrix.indices.astype(np.int32),
         receivers=np.repeat(np.arange(size, dtype=np.int32), np.diff(matrix.indptr)),
         n_edge=np.diff(matrix.indptr[np.r_[0, counts.cumsum()]]).astype(np.int32),
@@ -70,7 +64,7 @@ def prepare(
 
 def link_weights(graph: Any) -> Float[AnyArray, " edges"]:
     """Those of a prepared graph. Any other would give wrong sums without a word."""
-    if not isinstance(getattr(graph, "edges", None), Links | DirectedLinks):
+    if not isinstance(getattr(graph, "edges", None), Links):
         raise InputError(
             f"This {type(graph).__name__} was not prepared for jaxgad.nn, or its edges were "
             "replaced. Pass a GraphsTuple through jaxgad.nn.prepare first, outside jit."
@@ -78,8 +72,15 @@ def link_weights(graph: Any) -> Float[AnyArray, " edges"]:
     return graph.edges.weights
 
 
+def node_slots(graph: jraph.GraphsTuple) -> int:
+    """How many nodes the graph has, padding included."""
+    if not (leaves := jax.tree.leaves(graph.nodes)):
+        raise InputError("The graph's nodes hold no array, so their number is unknown.")
+    return leaves[0].shape[0]
+
+
 def node_mask(graph: jraph.GraphsTuple) -> Bool[AnyArray, " nodes"]:
-    """Which nodes of a padded graph are real: all but those of its last graph that has any."""
-    xp = namespace(graph.n_node)
-    padding = graph.n_node[::-1][xp.argmax(graph.n_node[::-1] > 0)]
-    return xp.arange(len(graph.nodes)) < len(graph.nodes) - padding
+    """Which nodes are real. Of several graphs, the last with any nodes is padding."""
+    xp, slots = namespace(graph.n_node), node_slots(graph)
+    padding = graph.n_node[::-1][xp.argmax(graph.n_node[::-1] > 0)] * (len(graph.n_node) > 1)
+    return xp.arange(slots) < slots - padding

@@ -72,4 +72,6 @@ def recall_at_k(scores: Vector, labels: Vector) -> Any:
 
 
 def _running_max(values: Vector) -> Vector:
-    return np.maximum.accumulate(values) if namespace(values) is np else jax.lax.cummax(values)
+    return (
+        jax.lax.cummax(values) if isinstance(values, jax.Array) else np.maximum.accumulate(values)
+    )

@@ -9,7 +9,7 @@ from jaxgad.base.errors import InputError
 from jaxgad.data.graph.graph import UNKNOWN, Labels
 from jaxgad.data.graph.labels import has_both_classes
 from jaxgad.data.graph.randomness import stream
-from jaxgad.methods.fitting import PreparedGraph, Request
+from jaxgad.methods.fitting import PreparationCache, Request
 from jaxgad.methods.registry import default_detector
 from jaxgad.triage.metrics import Metrics, measure, rank_labelled
 from jaxgad.triage.result import Result
@@ -39,7 +39,7 @@ def curves(result: Result) -> dict[str, Curve]:
     baselines: dict[str, Labels | None] = {"degree": None}
     if graph.row_nodes is None:
         baselines |= {"iforest": None} | ({"trees": sample} if has_both_classes(sample) else {})
-    scores, shared = {result.method: result.scores}, PreparedGraph(graph)
+    scores, shared = {result.method: result.scores}, PreparationCache(graph)
     for name, labels in baselines.items():
         if name not in scores:
             scores[name] = default_detector(name).run([Request(shared, labels, seed=0)])[0].scores

@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxgad.base.errors import InputError
+from jaxgad.base.programs import is_random_key
 from jaxgad.storage.deferred import Deferred
 
 
@@ -18,6 +20,13 @@ def extract_arrays(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         value = {spec.name: getattr(value, spec.name) for spec in fields(value)}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
+    if isinstance(value, Mapping) and not all(isinstance(key, str) for key in value):
+        return {"$items": extract_arrays(list(value.items()), arrays)}  # JSON's keys are text.
+    if is_random_key(value):
+        return {
+            "$key": extract_arrays(jax.random.key_data(value), arrays),
+            "kind": str(jax.random.key_impl(value)),
+        }
     if isinstance(value, Mapping):
         return {key: extract_arrays(item, arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -47,6 +56,11 @@ def insert_arrays(value: Any, read: Callable[[str], np.ndarray]) -> Any:
     if "$array" in value:
         array = read(value["$array"])
         return array.view(value.get("dtype", array.dtype))
+    if "$items" in value:
+        items = insert_arrays(value["$items"], read)
+        return {tuple(key) if isinstance(key, list) else key: item for key, item in items}
+    if "$key" in value:
+        return jax.random.wrap_key_data(insert_arrays(value["$key"], read), impl=value["kind"])
     if "$empty" in value:  # Format 1 stored no array without entries.
         return np.empty(value["$empty"], value["dtype"])
     return {key: insert_arrays(item, read) for key, item in value.items()}

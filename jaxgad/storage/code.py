@@ -4,7 +4,7 @@ Loading imports nothing and runs nothing that a file names, but for the construc
 module that the program has already defined.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NoReturn
 
@@ -42,7 +42,7 @@ def describe_code(value: Any) -> Any:
         own = [spec for spec in fields(value) if spec.name not in ("parent", "name")]
         changed = [spec.name for spec in own if getattr(value, spec.name) is not spec.default]
         described = {name: _describe_field(getattr(value, name)) for name in changed}
-        return {"$module": _full_name(type(value)), "fields": described}
+        return {"$module": full_name(type(value)), "fields": described}
     is_optimiser = hasattr(value, "init") and hasattr(value, "update")
     return {"$function": None} if callable(value) or is_optimiser else value
 
@@ -57,17 +57,26 @@ def _describe_field(value: Any) -> Any:
     return {"$function": next((name for name, each in ACTIVATIONS.items() if each is value), None)}
 
 
-def rebuild_code(settings: dict[str, Any]) -> dict[str, Any]:
-    """The inverse of `describe_code`, for each of a method's settings."""
+def rebuild_code(settings: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `describe_code` for a method's settings. `given` has any parts by name."""
 
     def rebuild(part: str, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        if "$function" in value:
-            return UnsavedFunction(part)
-        return _rebuild_field(part, value) if "$module" in value else rebuild_code(value)
+        if not value.keys() & {"$function", "$module"}:
+            return rebuild_code(value, given)
+        if part in given:
+            return given[part]
+        return UnsavedFunction(part) if "$function" in value else _rebuild_field(part, value)
 
     return {part: rebuild(part, value) for part, value in settings.items()}
+
+
+def code_parts(settings: dict[str, Any]) -> Iterator[str]:
+    """The names of the settings that are modules or functions, in nested methods too."""
+    for part, value in settings.items():
+        if isinstance(value, dict):
+            yield from [part] if value.keys() & {"$function", "$module"} else code_parts(value)
 
 
 def _rebuild_field(part: str, value: Any) -> Any:
@@ -80,11 +89,15 @@ def _rebuild_field(part: str, value: Any) -> Any:
         if value["$function"] not in ACTIVATIONS:
             raise MissingCodeError(f"The model's {part} has a field that is not saved, so {remedy}")
         return ACTIVATIONS[value["$function"]]
-    defined = [kind for kind in _subclasses(nn.Module) if _full_name(kind) == value["$module"]]
+    defined = [kind for kind in _subclasses(nn.Module) if full_name(kind) == value["$module"]]
     if not defined:
         raise MissingCodeError(
             f"The model's {part} is a {value['$module']}. Define or import that class first, "
             f"or {remedy}"
+        )
+    if len(defined) > 1 and "<locals>" in value["$module"]:
+        raise MissingCodeError(
+            f"A function has made several classes like the model's {part}, so {remedy}"
         )
     # A notebook may have defined it several times.
     return defined[-1](
@@ -99,5 +112,5 @@ def _subclasses(kind: type) -> Iterator[type]:
         yield from _subclasses(subclass)
 
 
-def _full_name(kind: type) -> str:
+def full_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"

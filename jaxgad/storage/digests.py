@@ -19,9 +19,12 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
+from jaxgad.base.programs import is_random_key
 from jaxgad.storage.deferred import Deferred
 
 LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+# The metadata of a dataclass field that changes no result.
+NO_EFFECT = {"digest": False}
 WRAPPED = ("__wrapped__", "__func__", "fget", "func")
 
 
@@ -80,7 +83,7 @@ class _Walk:
             return [rows.shape, rows.data, rows.indices, rows.indptr]
         if isinstance(value, Deferred):  # It follows from the rest of its model.
             return []
-        if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        if is_random_key(value):
             return [jax.random.key_data(value)]
         if isinstance(value, CodeType):
             return [value.co_code, value.co_consts, value.co_names]
@@ -89,7 +92,8 @@ class _Walk:
         if isinstance(value, type | FunctionType | ModuleType):
             return self._code(value)
         if is_dataclass(value):
-            return [type(value), *(getattr(value, spec.name, None) for spec in fields(value))]
+            names = [spec.name for spec in fields(value) if spec.metadata != NO_EFFECT]
+            return [type(value), *(getattr(value, name, None) for name in names)]
         if isinstance(value, MethodType | property | cached_property) or hasattr(
             value, "__wrapped__"
         ):

@@ -50,7 +50,7 @@ def train(
         sampler: gives a list of pytrees for an epoch, each with a first axis of steps. Without
             it, an epoch is one step.
     """
-    return train_seeds(objective, [seed_of(key)], TrainingOptions(**options), sampler)[0]
+    return train_seeds(objective, [seed_of(key)], TrainingOptions().updated(options), sampler)[0]
 
 
 def train_seeds(
@@ -79,7 +79,7 @@ def train_seeds(
         snapshots = Snapshots[Run](options.snapshots, identity=digest(job, first_steps))
     job = to_device(job)
     run = Run(initialise(job), *np.empty((2, len(seeds), 0), np.float32))
-    if snapshots and (restored := snapshots.restore(run)):
+    if snapshots and (restored := snapshots.restore(run)) and restored.epochs <= options.epochs:
         run = restored
         log.info("Resuming after epoch %d, from %s.", run.epochs, options.snapshots)
 
@@ -91,8 +91,9 @@ def train_seeds(
             if snapshots:
                 snapshots.save_if_due(run)
             advance(_status(run))
-            for index in np.flatnonzero(is_running) if options.callback else ():
-                options.callback(_figures(run, index, seeds[index]))  # type: ignore[misc]
+            if options.callback is not None:
+                for index in np.flatnonzero(is_running).tolist():
+                    options.callback(_figures(run, index, seeds[index]))
     kept = jax.device_get(run.states.best if run.validates else run.states.current)
     return [Trained(select(kept, index), _history(run, index)) for index in range(len(seeds))]
 

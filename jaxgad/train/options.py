@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.settings import TRAINING_SETTINGS, check_number
+from jaxgad.storage.digests import NO_EFFECT
 
 Params = Mapping[str, Any]
 Variables = Mapping[str, Any]
@@ -38,8 +39,8 @@ class TrainingOptions:
     weight_decay: float = 0.0
     optimizer: Any = None
     averaging: float = 0.0
-    callback: Callback | None = None
-    snapshots: Folder | None = None
+    callback: Callback | None = field(default=None, metadata=NO_EFFECT)
+    snapshots: Folder | None = field(default=None, metadata=NO_EFFECT)
 
     def __post_init__(self) -> None:
         check_number("epochs", self.epochs, int, 0)
@@ -52,6 +53,12 @@ class TrainingOptions:
                 f"optimizer is a {type(self.optimizer).__name__}; it must be an Optax optimiser, "
                 "such as optax.adam(1e-3) or optax.adamw(schedule)."
             )
+
+    def updated(self, options: Mapping[str, Any]) -> "TrainingOptions":
+        known = [spec.name for spec in fields(self)]
+        if unknown := [name for name in options if name not in known]:
+            raise InputError(f"Training has no option {unknown[0]!r}, only {', '.join(known)}.")
+        return replace(self, **options)
 
     def with_settings(self, config: Any) -> "TrainingOptions":
         """These options, with the epochs, rates and the like that a method's config has."""

@@ -252,3 +252,42 @@ def test_the_manuals_method_is_short_and_works_from_the_command_once_installed(c
     assert second.flag.sum() == 20 and second.reason[:20].str.contains("column").any()
     assert sweep.method.tolist() == ["autoencoder width=2", "autoencoder width=4"]
     assert sweep.auroc.min() > 0.6
+
+
+@dataclass(frozen=True)
+class Degree(jaxgad.Method):
+    """It has a built-in method's name, and settings and a state that are awkward to save."""
+
+    epochs: int = 1
+    training: str = "plain"
+    activation: Any = jnp.abs
+
+    def fit(self, params, batch, labels, key):
+        return {0: batch.nodes[0], 1: key}
+
+    def apply(self, state, batch):
+        noise = jax.random.normal(state[1], (len(batch.nodes),))
+        return self.epochs * len(self.training) * self.activation(batch.nodes @ state[0] + noise)
+
+
+def test_a_methods_own_settings_state_and_class_are_what_runs_and_loads(small, tmp_path):
+    jaxgad.register(Degree, "my degree")
+    plain, own = (jaxgad.Detector(each).score(small) for each in (Degree(), Degree(10, "a")))
+    assert_allclose(own.scores, 2 * plain.scores, rtol=1e-5)
+    own.detector.save(tmp_path)
+    assert_allclose(jaxgad.load(tmp_path).rescore(small), own.scores)
+
+
+def test_a_setting_that_is_no_field_is_refused():
+    class Plain(jaxgad.Method):
+        def __init__(self, power):
+            self.power = power
+
+    with pytest.raises(InputError, match="power is no field"):
+        jaxgad.Detector(Plain(2))
+
+
+def test_labels_that_finetuned_the_weights_never_judge_them(arc, small, tmp_path):
+    shown = jaxgad.Budget(train_share=0.5).draw(small, 0).shown
+    arc.finetune(small, shown, epochs=1).configure(rounds=3).save(tmp_path)
+    assert jaxgad.load(tmp_path).score(small).judged.tolist() == (shown < 0).tolist()

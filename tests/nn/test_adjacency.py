@@ -23,7 +23,7 @@ def random_matrix(edges, seed=0):
 def product(request, monkeypatch):
     monkeypatch.setattr(adjacency, "LEAST_CSR_EDGES", 1 if request.param == "csr" else 10**9)
     jax.clear_caches()
-    return partial(adjacency_product, size=20, is_sorted=True)
+    return partial(adjacency_product, size=20)
 
 
 @pytest.mark.parametrize("edges", [0, 100, 1024, 1300])
@@ -56,10 +56,28 @@ def test_the_fast_kernel_survives_grad_and_vmap_but_is_not_exported(monkeypatch)
     edges = np.ones(40, "f"), np.c_[ring - 1, ring + 1].ravel() % 20, ring.repeat(2)
 
     def energy(values):
-        return (adjacency_product(values, *edges, 20, is_sorted=True, is_symmetric=True) ** 2).sum()
+        return (adjacency_product(values, *edges, 20) ** 2).sum()
 
     gradients = jax.jit(jax.vmap(jax.grad(energy)))
     text = gradients.lower(values).as_text()
-    assert "csr" in text and "scatter" not in text
+    assert text.count("custom_call @cpu_csr") == 2
     assert_allclose(gradients(values), 8 * values)
     assert_allclose(jax.export.export(gradients)(values).call(values), 8 * values)
+
+
+@pytest.mark.parametrize("edit", ["none", "one weight", "shuffle"])
+def test_edited_edges_leave_the_fast_path_and_stay_right(edit, monkeypatch):
+    monkeypatch.setattr(adjacency, "LEAST_CSR_EDGES", 1)
+    rng = np.random.default_rng(0)
+    dense = np.triu(rng.random((20, 20), "f") < 0.3, 1).astype("f")
+    dense += dense.T
+    receivers, senders = np.array(dense.nonzero(), "i4")
+    dense[receivers[0], senders[0]] += edit == "one weight"
+    order = rng.permutation(len(senders)) if edit == "shuffle" else slice(None)
+    edges = dense[receivers, senders][order], senders[order], receivers[order]
+    values, cotangent = rng.random((2, 20, 8), "f")
+    total, pull_back = jax.vjp(jax.jit(lambda x: adjacency_product(x, *edges, 20)), values)
+    assert_allclose(total, dense @ values, rtol=1e-5)
+    assert_allclose(pull_back(cotangent)[0], dense.T @ cotangent, rtol=1e-5)
+    assert_allclose(adjacency_product(values, *edges, 20), dense @ values, rtol=1e-5)
+    assert jax.jit(adjacency._is_symmetric)(*edges) == (edit != "one weight")

@@ -105,6 +105,14 @@ def test_a_killed_run_resumes_to_the_same_weights_but_not_on_other_data(tmp_path
     assert_array_equal(resumed.variables["params"]["slopes"], whole.variables["params"]["slopes"])
     run(PLAIN.replace(labels=1 - LABELS), snapshots=tmp_path, callback=kill)
     assert heard == [1, 2, 3, 4, 1, 2, 3, 4]
+    noisy = optax.chain(optax.add_noise(0.01, 0.5, key=0), optax.sgd(0.1))
+    for epochs in (2, 3, 1):
+        assert (
+            len(
+                train(PLAIN, KEY, epochs=epochs, optimizer=noisy, snapshots=tmp_path).history.losses
+            )
+            == epochs
+        )
 
 
 def test_an_epoch_is_one_call_to_the_device_and_new_rates_compile_nothing(

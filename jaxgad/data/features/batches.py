@@ -46,12 +46,12 @@ def as_graphs_tuple(graph: Graph, features: Matrix) -> jraph.GraphsTuple:
     return converted._replace(nodes=placed_like(converted, features))
 
 
-def links_of(matrix: sp.csr_array, kind: Any = Links) -> jraph.GraphsTuple:
+def links_of(matrix: sp.csr_array) -> jraph.GraphsTuple:
     """A graph without features, in which each row of the matrix receives from its columns."""
     nodes = matrix.shape[0]
     return jraph.GraphsTuple(
         nodes=None,
-        edges=kind(np.broadcast_to(np.float32(1), matrix.nnz)),
+        edges=Links(np.broadcast_to(np.float32(1), matrix.nnz)),
         senders=matrix.indices.astype(np.int32, copy=False),
         receivers=np.repeat(np.arange(nodes, dtype=np.int32), np.diff(matrix.indptr)),
         globals=None,

@@ -135,7 +135,7 @@ class ColumnEncoding:
             return [columns.names[i] if columns.names else str(i) for i in positions]
 
         notes, used = [], self._places(columns)[np.r_[self.scaled, self.shared]]
-        gaps = _count(columns.numbers, lambda values: ~np.isfinite(values))[used]
+        gaps = _count_gaps(columns.numbers)[used]
         if gaps.any():
             notes.append(
                 f"Filled {gaps.sum():,} missing or infinite values with the median, in "
@@ -243,6 +243,14 @@ def _count(
     if isinstance(numbers, np.ndarray):
         return np.count_nonzero(test(numbers), axis=0)
     return np.bincount(numbers.indices[test(numbers.data)], minlength=numbers.shape[1])
+
+
+def _count_gaps(numbers: Matrix) -> Int[np.ndarray, " columns"]:
+    """The values that are not finite. Most tables have none, which their sum shows sooner."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(numbers.sum()):
+            return np.zeros(numbers.shape[1], int)
+    return _count(numbers, lambda values: ~np.isfinite(values))
 
 
 def _text_column(columns: Columns, name: str) -> Categories:

@@ -100,7 +100,8 @@ def _normalised(
     length: float | None,
 ) -> Projection:
     """Centre the components, and point each towards its longer tail or else a fixed direction."""
-    centring = Projection(basis, (means @ basis).astype(np.float32))
+    offset = np.asarray(means @ basis, np.float32)
+    centring = Projection(basis, offset)
     moments, used = np.zeros((2, basis.shape[1])), np.flatnonzero(basis.any(0))
     moments[:, used] = _sum_over_rows(_moments, features, count, centring.components(used))
     second, third = moments
@@ -112,7 +113,7 @@ def _normalised(
         factors *= length / second.sum() ** 0.5
     return Projection(
         basis=(basis * factors).astype(np.float32),
-        offset=(centring.offset * factors).astype(np.float32),
+        offset=(offset * factors).astype(np.float32),
     )
 
 

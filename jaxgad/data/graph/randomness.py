@@ -19,7 +19,8 @@ def key_of(seed: int) -> Any:
     """`jax.random.key(seed)`, without its compilation."""
     import jax
 
-    return jax.random.wrap_key_data(np.array([0, seed], np.uint32), impl="threefry2x32")
+    words: Any = np.array([0, seed], np.uint32)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 def seed_of(key: Any) -> int:

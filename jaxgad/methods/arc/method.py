@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float
@@ -81,7 +82,7 @@ class ARCMethod(PretrainedMethod):
         return forward.classify() if state.pseudo is None else forward.score_zero_shot(state.pseudo)
 
     def embed(self, state: ARCState, batch: Batch) -> Float[Array, "nodes width"]:
-        return self.forward(state.params, batch).embeddings()
+        return jnp.asarray(self.forward(state.params, batch).embeddings())
 
     def attend(self, state: ARCState, batch: Batch) -> Float[Array, "nodes shots"]:
         """For ARC_zero, the attention of its last round."""
@@ -100,7 +101,7 @@ class ARCMethod(PretrainedMethod):
         """One program finds the context and scores against it, so the graph is embedded once."""
         width = build_network(self.config, self.encoder, params).width
         calls = [(task.batch, draw_context(self.config, task, width)) for task in tasks]
-        found, fits = map_calls(_fit_and_score, (self.compiled, params), calls), []
+        found, fits = map_calls(_fit_and_score, (self.without_host_settings, params), calls), []
         for task, (_, drawn), (contexts, scores, rows) in zip(tasks, calls, found, strict=True):
             if isinstance(drawn, KnownNormals):
                 rows = [drawn.rows[drawn.is_real]]
@@ -123,7 +124,7 @@ class ARCMethod(PretrainedMethod):
         return train_arc(self, prepared, seeds, options)
 
     @property
-    def finetuning(self) -> TrainingOptions:
+    def training_options(self) -> TrainingOptions:
         return FINETUNING
 
     def finetune(self, params: Params, task: Task, options: TrainingOptions) -> Fit:

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxgad.methods.arc.config import ARCConfig
-from jaxgad.nn.arc import ARCNetwork, GCNEncoder, ResidualEncoder
+from jaxgad.nn.arc import ARCNetwork, Embeddings, GCNEncoder, ResidualEncoder
 from jaxgad.nn.graphs import Links
 from jaxgad.train.options import Params, Variables
 
@@ -37,7 +37,7 @@ def build_network(
         head = params["key" if config.head == "context" else "classifier"]
         return ARCNetwork(encoder, len(head["kernel"]), config.head)
 
-    def embed(network: ARCNetwork) -> Array:
+    def embed(network: ARCNetwork) -> Embeddings:
         return network.embed(network.propagate(_tiny_graph(config.aligned)))
 
     headless = ARCNetwork(encoder, 0)

@@ -4,7 +4,7 @@ Nothing here depends on how the nodes are numbered.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,14 +13,14 @@ from jaxtyping import Bool, Float, Int
 
 from jaxgad.nn.adjacency import adjacency_product
 from jaxgad.nn.arc import Embeddings, Propagated
-from jaxgad.nn.numerics import squared_distances
+from jaxgad.nn.numerics import AnyArray, squared_distances
 
 MEDIAN_STEPS, LLOYD_STEPS = 5, 10
 TIE_WEIGHT = 1e-3
 SKETCH_COLUMNS, TWIN_TOLERANCE, NO_RESIDUAL = 4, 1e-3, 1e-5
 
 
-Sketches = Float[Array, "nodes columns"]
+Sketches = Float[AnyArray, "nodes columns"]
 
 
 class Shots(NamedTuple):
@@ -67,7 +67,9 @@ def cluster_start(
 
     def lloyd(centres: Array, _: None) -> tuple[Array, None]:
         nearest = squared_distances(points, centres).argmin(1)
-        sums = adjacency_product(points, members, nodes, nearest, len(centres))
+        sums: Any = adjacency_product(
+            points, members, nodes, nearest, len(centres), may_be_sorted=False
+        )
         sizes = jnp.zeros(len(centres), jnp.int32).at[nearest].add(central)
         return sums / jnp.maximum(sizes, 1)[:, None], None  # An empty one falls on the median.
 
@@ -80,7 +82,7 @@ def cluster_start(
 
     # Discrete features put many nodes on one point.
     costs = squared_distances(points, centres) + TIE_WEIGHT * tie_breaker[:, None]
-    return jax.lax.scan(take_nearest, central, costs.T)[1]
+    return jax.lax.scan(take_nearest, central, jnp.transpose(costs))[1]
 
 
 def sketch(propagated: Propagated) -> Sketches:

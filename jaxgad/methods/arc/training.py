@@ -135,10 +135,10 @@ class Reconstruction(Objective):
     ) -> list[Embeddings]:
         """Only these rows pass through the row-wise half of the encoder."""
         inputs, rows = self.groups[group], jnp.concatenate([queries, context])
-        if isinstance(inputs, Batch):
-            propagated = select(network.propagate(select(inputs, graph)), rows)
-        else:
+        if type(network.encoder) is ResidualEncoder:
             propagated = select(inputs, (graph, rows))
+        else:
+            propagated = select(network.propagate(select(inputs, graph)), rows)
         return list(jnp.split(network.embed(propagated), [len(queries)]))
 
 

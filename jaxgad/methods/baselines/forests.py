@@ -7,7 +7,7 @@ from typing import Any
 from jax import Array
 from jaxtyping import Float
 
-from jaxgad.data.features.column_inputs import ColumnInputs, prepare_columns
+from jaxgad.data.features.column_inputs import prepare_columns
 from jaxgad.data.graph.graph import Graph
 from jaxgad.methods.protocol import Batch, Method
 from jaxgad.nn.blocks import map_blocks
@@ -19,7 +19,7 @@ MOST_COLUMNS, COMPONENTS = 400, 64
 
 @dataclass(frozen=True)
 class ForestMethod(Method):
-    def prepare(self, graph: Graph, frozen: Any = None) -> tuple[ColumnInputs, Batch]:
+    def prepare(self, graph: Graph, frozen: Any = None) -> tuple[Any, Batch]:
         graph.check_static(self.name)
         return prepare_columns(graph, frozen, MOST_COLUMNS, COMPONENTS)
 

@@ -26,7 +26,11 @@ class Blend(Detector):
 
     def __init__(self, scout: Scout, arc: ARC) -> None:
         params = {"scout": scout._starting_params(), "arc": arc._starting_params()}
-        super().__init__(BlendMethod(scout.method, arc.method), params)
+        super().__init__(
+            BlendMethod(scout.method, arc.method),
+            params,
+            finetuned_rows=arc.finetuned_rows or scout.finetuned_rows,
+        )
 
     @classmethod
     def pretrained(cls) -> Self:

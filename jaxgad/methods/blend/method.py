@@ -168,8 +168,10 @@ class BlendMethod(Method):
         return BlendMethod, self.arc.preparation_key
 
     @property
-    def compiled(self) -> Self:
-        return replace(self, scout=self.scout.compiled, arc=self.arc.compiled)
+    def without_host_settings(self) -> Self:
+        return replace(
+            self, scout=self.scout.without_host_settings, arc=self.arc.without_host_settings
+        )
 
 
 def _for_scout(batch: Batch) -> Batch:

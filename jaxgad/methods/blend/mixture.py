@@ -66,4 +66,4 @@ class Mixture(NamedTuple):
         # Ranks forget how sure an opinion is: Scout's of a ring, or that of an absurd value.
         confidence = CONFIDENCE_WEIGHT * jax.nn.sigmoid(scout - CONFIDENT_FROM)
         extremity = EXTREME_WEIGHT * jnp.maximum(outlyingness - self.extreme_from, 0)
-        return (surprisals + confidence) / (self.scout_weight + 2) + extremity
+        return (confidence + surprisals) / (self.scout_weight + 2) + extremity

@@ -21,7 +21,6 @@ from jaxgad.data.graph.graph import Graph
 from jaxgad.data.graph.hashes import hash_ids
 from jaxgad.data.graph.randomness import stream
 from jaxgad.nn.aggregates import degrees, neighbour_sum
-from jaxgad.nn.graphs import DirectedLinks
 from jaxgad.nn.numerics import AnyArray, row_products
 
 CIRCLE, BLOCK_WORK = 32, 2**20
@@ -97,7 +96,7 @@ def circle_statistics(
 
     whole = {}
     if on_device:  # It runs while the host counts triangles.
-        members = edges_to_device(links_of(circle, DirectedLinks))
+        members = edges_to_device(links_of(circle))
         whole = _whole_likeness_of_all(members._replace(nodes=features))
     row_width = features.nnz / len(sizes) if isinstance(features, sp.sparray) else 0
     work = sizes * (sizes.mean() + row_width) + directions.shape[1] * sizes / 4 + CIRCLE

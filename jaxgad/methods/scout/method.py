@@ -74,7 +74,8 @@ class ScoutMethod(PretrainedMethod):
     def fit_many(self, params: Params, tasks: Sequence[Task]) -> list[Fit]:
         """Draws of labels on one graph share its context and its prior."""
         by_graph = grouped(range(len(tasks)), lambda index: id(tasks[index].batch))
-        batches, fits, calls = [tasks[own[0]].batch for own in by_graph], {}, {}
+        batches = [tasks[own[0]].batch for own in by_graph]
+        fits, calls = dict[int, Fit](), dict[int, tuple[Any, Any]]()
         for own, batch, (context, prior) in zip(
             by_graph, batches, read_contexts(params, batches), strict=True
         ):
@@ -113,7 +114,7 @@ class ScoutMethod(PretrainedMethod):
         return train_scout(self.config.width, samples, seeds, options, steps)
 
     @property
-    def finetuning(self) -> TrainingOptions:
+    def training_options(self) -> TrainingOptions:
         return FINETUNING
 
     def finetune(self, params: Params, task: Task, options: TrainingOptions) -> Fit:

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxgad.nn.numerics import squared_distances
+from jaxgad.nn.numerics import AnyArray, squared_distances
 
 Logits = Float[Array, " nodes"]
 
@@ -84,18 +84,18 @@ class Prior(nn.Module):
     def context(
         self,
         profiles: Float[Array, "nodes inputs"],
-        sampled: Bool[Array, " nodes"],
-        distribution: Float[Array, " inputs"],
+        sampled: Bool[AnyArray, " nodes"],
+        distribution: Float[AnyArray, " inputs"],
     ) -> Float[Array, "2 width"]:
         """A gain and a shift for each hidden unit, from what the graph's nodes are like."""
         summary = jnp.concatenate([sampled @ self.embed(profiles) / sampled.sum(), distribution])
         return self.summarise(summary).reshape(2, -1)
 
-    def __call__(self, profiles: Float[Array, "nodes inputs"], context: Array) -> Logits:
+    def __call__(self, profiles: Float[Array, "nodes inputs"], context: AnyArray) -> Logits:
         return self.opinions(profiles, context).mean(0)
 
     def opinions(
-        self, profiles: Float[Array, "nodes inputs"], context: Array
+        self, profiles: Float[Array, "nodes inputs"], context: AnyArray
     ) -> Float[Array, "2 nodes"]:
         """Without the context and with it, which helps most on graphs like those of pretraining."""
         hidden = self.embed(profiles)

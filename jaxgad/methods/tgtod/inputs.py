@@ -20,7 +20,6 @@ from jaxgad.data.graph.padding import aligned_zeros, bucket
 from jaxgad.methods.tgtod.timeline import Timeline
 from jaxgad.methods.tgtod.tokens import Tokens
 from jaxgad.nn.aggregates import neighbour_mean
-from jaxgad.nn.graphs import DirectedLinks
 from jaxgad.nn.pformer import Inputs
 
 CHUNK, LEAST_ROWS = 2**19, 2048
@@ -121,9 +120,7 @@ def _with_neighbour_means(own: Float[np.ndarray, "nodes width"], timeline: Timel
     """Append the means over each node's targets, over its sources, and two steps away."""
 
     def mean(links: sp.csr_array, values: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            neighbour_mean(links_of(links, DirectedLinks)._replace(nodes=values), values)
-        )
+        return np.asarray(neighbour_mean(links_of(links)._replace(nodes=values), values))
 
     present = np.ones(len(timeline.src), bool)
     out = sp.csr_array((present, (timeline.src, timeline.dst)), shape=(len(own),) * 2)

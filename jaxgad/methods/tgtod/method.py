@@ -24,6 +24,7 @@ class TGTODMethod(Method):
     name: ClassVar[str] = "tgtod"
     supervised: ClassVar[bool] = True
     prepares_with_split: ClassVar[bool] = True
+    host_settings: ClassVar[tuple[str, ...]] = ("training",)
 
     config: TGTODConfig = TGTODConfig()
     gnn: nn.Module | None = None
@@ -50,14 +51,16 @@ class TGTODMethod(Method):
 
     def fit_many(self, params: Variables | None, tasks: Sequence[Task]) -> list[Fit]:
         """Patches follow the training rows, so only seeds with equal labels train together."""
-        fits = {}
+        fits: dict[int, Fit] = {}
         for group in grouped(
             range(len(tasks)), lambda i: (id(tasks[i].batch), tasks[i].labels.tobytes())
         ):
             seeds = [tasks[index].seed for index in group]
             fits |= dict(
                 zip(
-                    group, self._train(params, tasks[group[0]], seeds, self.finetuning), strict=True
+                    group,
+                    self._train(params, tasks[group[0]], seeds, self.training_options),
+                    strict=True,
                 )
             )
         return [fits[index] for index in range(len(tasks))]
@@ -66,7 +69,7 @@ class TGTODMethod(Method):
         return self._train(params, task, [task.seed], options)[0]
 
     @property
-    def finetuning(self) -> TrainingOptions:
+    def training_options(self) -> TrainingOptions:
         return self.training.with_settings(self.config)
 
     def describe(

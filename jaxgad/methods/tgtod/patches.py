@@ -14,7 +14,7 @@ from jaxtyping import Int
 
 from jaxgad.data.graph.padding import bucket, pad_rows
 from jaxgad.methods.tgtod.tokens import Tokens
-from jaxgad.nn.graphs import DirectedLinks
+from jaxgad.nn.graphs import Links
 from jaxgad.nn.pformer import EntityArrays, TokenArrays
 
 # Kernel attention sums over blocks of this many entities, each of which lies within one slot.
@@ -52,7 +52,7 @@ def make_patches(
 
 _FILLS = jraph.GraphsTuple(
     nodes=TokenArrays._make([-1, 0, -1, -1, -1, 0, 0]),
-    edges=DirectedLinks._make([0]),
+    edges=Links._make([0]),
     senders=-1,
     receivers=-1,
     globals=EntityArrays._make([-1, -1, 0, 0]),
@@ -95,7 +95,7 @@ def _cluster(tokens: Tokens, own: np.ndarray, degrees: np.ndarray | None) -> jra
     member = is_own & (tokens.stationary | (tokens.weight[index] > 0))
     entity, entities = _entities(tokens, index, slot, member)
     nodes = TokenArrays(index, slot, entity, reads, idle, member, degree.astype(np.float32))
-    edges = DirectedLinks(np.ones(len(senders), np.float32))
+    edges = Links(np.ones(len(senders), np.float32))
     return _FILLS._replace(
         nodes=nodes, edges=edges, senders=senders, receivers=receivers, globals=entities
     )
