@@ -16,6 +16,8 @@ install_import_hook("jaxgad.nn", "beartype.beartype")
 
 # The graphs here are tiny, so compiling is most of the time.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# The workers already fill the cores, so threads within them would only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",

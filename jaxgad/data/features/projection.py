@@ -124,7 +124,7 @@ def _lanczos(
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     (rows, columns), rng = features.shape, np.random.default_rng(0)
-    start = rng.standard_normal(columns)
+    start: Any = rng.standard_normal(columns)
     probe = features @ start.astype(np.float32)
     if not np.ptp(probe) > 1e-6 * np.abs(probe).max():  # Lanczos fails if all rows are the same.
         return np.zeros(0), np.zeros((columns, 0))

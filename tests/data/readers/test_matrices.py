@@ -14,7 +14,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import jaxgad
-from jaxgad import InputError, limits
+from jaxgad import InputError
+from jaxgad.base import limits
 
 ADJACENCY = sp.csr_array(np.eye(4, k=1))
 FEATURES = np.arange(8.0).reshape(4, 2)
