@@ -174,7 +174,7 @@ def fit_encoding(columns: Columns, scaling: Scaling = "robust") -> tuple[ColumnE
     scaled = apply_scales(_separate(numbers, own), scales, columns.rows)
     order = _order_by_content(scaled)
     order = order[~repeats_earlier(scaled)[order]]
-    own, scales, scaled = own[order], scales[order], scaled.T[order].T
+    own, scales, scaled = own[order], scales[order], _take_columns_in_place(scaled, order)
 
     levels = {name: fit_levels(column) for name, column in columns.categories.items()}
     texts = [name for name, kept in levels.items() if kept]
@@ -219,6 +219,17 @@ def _order_by_content(encoded: Matrix) -> Int[np.ndarray, " columns"]:
     totals = np.asarray(encoded.sum(axis=1, dtype=np.float64))
     overlaps = np.cbrt(totals) @ encoded / len(totals)
     return np.lexsort((overlaps.round(9), means))
+
+
+def _take_columns_in_place(matrix: np.ndarray, chosen: Int[np.ndarray, " chosen"]) -> np.ndarray:
+    """`matrix[:, chosen]` by swaps, since a second matrix would cost more time than they do."""
+    held, place = np.tile(np.arange(matrix.shape[1]), (2, 1))
+    for target, column in enumerate(chosen):
+        source, displaced = place[column], matrix[:, target].copy()
+        matrix[:, target] = matrix[:, source]
+        matrix[:, source] = displaced
+        held[source], place[held[target]] = held[target], source
+    return matrix[:, : len(chosen)]
 
 
 def _separate(numbers: Matrix, chosen: Int[np.ndarray, " chosen"]) -> list[np.ndarray]:
