@@ -50,7 +50,7 @@ def test_the_pure_function_gives_the_scores_and_exports(result):
     assert isinstance(batch, jraph.GraphsTuple) and len(batch.nodes) > GRAPH.num_rows
     exported = jax.export.deserialize(jax.export.export(jax.jit(apply))(state, batch).serialize())
     for function in (jax.jit(apply), exported.call):
-        assert_allclose(function(state, batch)[: GRAPH.num_rows], result.scores, atol=1e-3)
+        assert_allclose(function(state, batch)[: GRAPH.num_rows], result.scores, atol=1e-4)
 
 
 def test_its_gradient_equals_a_finite_difference_under_vmap(result, name):
@@ -88,7 +88,7 @@ def test_many_graphs_score_as_they_do_alone(result, name):
     detectors = [result.detector] + [DETECTORS[name][0]()] * (name not in ("tgtod", "trees"))
     for detector in detectors:
         for found, graph in zip(detector.score_many(graphs), graphs, strict=True):
-            assert_allclose(found.scores, detector.score(graph).scores, atol=1e-3)
+            assert_allclose(found.scores, detector.score(graph).scores, atol=1e-4)
 
 
 def test_a_saved_model_embeds_and_scores_the_same_from_a_path(result, name, tmp_path):
@@ -96,7 +96,7 @@ def test_a_saved_model_embeds_and_scores_the_same_from_a_path(result, name, tmp_
     result.detector.save(tmp_path / "model")
     loaded = jaxgad.load(tmp_path / "model")
     assert type(loaded) is type(result.detector)
-    assert_allclose(loaded.score(tmp_path).scores, result.scores, atol=1e-3)
+    assert_allclose(loaded.score(tmp_path).scores, result.scores, atol=1e-4)
     if name not in ("degree", *PIECEWISE_CONSTANT):
         embeddings = loaded.embed(tmp_path)
         assert len(embeddings) == 400 and embeddings.std(0).max() > 0
