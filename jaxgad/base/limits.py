@@ -10,6 +10,7 @@ LIMITS = {
     "feature columns": 5_000_000,
     "table columns": 50_000,
     "categories": 20_000_000,
+    "kinds": 64,
     "slots": 4096,
     "rows for one node": 8192,
     "encoded columns": 20_000,

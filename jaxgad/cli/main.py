@@ -12,6 +12,7 @@ import jaxgad
 from jaxgad.base.errors import InputError
 from jaxgad.cli.datasets import datasets
 from jaxgad.cli.evaluate import evaluate
+from jaxgad.cli.inspect import inspect
 from jaxgad.cli.score import score
 from jaxgad.cli.train_arc import train_arc
 from jaxgad.cli.train_scout import train_scout
@@ -20,6 +21,7 @@ from jaxgad.cli.train_tgtod import train_tgtod
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(score)
 app.command()(evaluate)
+app.command()(inspect)
 app.command()(datasets)
 train = typer.Typer(no_args_is_help=True, help="Train a model on labelled graphs.")
 train.command("arc")(train_arc)

@@ -98,14 +98,15 @@ def score(
     schema = jaxgad.Schema(**table)
     with progress_bar("Scoring", 4) as advance:
         data = jaxgad.read_graph(graph, nodes, schema=schema)
-        known = None if labels is None else jaxgad.read_labels(labels, data, schema)
         advance("loading the model")
         jaxgad.enable_compilation_cache()
+        saved = None if model is None else jaxgad.load(model)
+        data = saved.targeted(data) if saved else data
+        known = None if labels is None else jaxgad.read_labels(labels, data, schema)
         taught = known is not None and bool((known == ANOMALOUS).any())
-        if model is not None:
-            detector = jaxgad.load(model)
-        else:
-            detector = named or default_detector("scout" if taught else "arc" if arc else "blend")
+        detector = (
+            saved or named or default_detector("scout" if taught else "arc" if arc else "blend")
+        )
         if named is not None and named.name != detector.name:
             raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
         detector = _with_arc_settings(detector, arc)
@@ -154,18 +155,20 @@ def _summarise(result: "Result", alerts: int | None) -> None:
         figures = (f"{name.replace('_', ' ')} {v:.2f}" for name, v in result.diagnostics.items())
         lines.append(f"Diagnostics: {', '.join(figures)}.")
     if (flags := result.flags) is not None:
-        line = (
-            f"Flagged {flags.sum():,} ({flags.mean():.2%}) above {result.detector.threshold:.6g}."
-        )
-        tied = alerts is not None and flags.sum() < min(alerts, len(flags))
+        share = flags.sum() / max(len(result.queue), 1)
+        line = f"Flagged {flags.sum():,} ({share:.2%}) above {result.detector.threshold:.6g}."
+        tied = alerts is not None and flags.sum() < min(alerts, len(result.queue))
         lines.append(line + " The next ones tie, and would exceed --alerts." * bool(tied))
     if groups := result.groups():
         lines.append(f"Connected groups among them: {len(groups):,}, of up to {len(groups[0]):,}.")
-    if result.suggested is None and result.judged.all() and result.ranks_the_unusual:
+    if (
+        result.suggested is None
+        and not result.learned.any()
+        and result.labels is None
+        and result.ranks_the_unusual
+    ):
         result = result.with_suggestions(USUAL_SUGGESTIONS)
-    if keys := [
-        " at ".join(map(str, k)) if isinstance(k, tuple) else k for k in result.suggestions
-    ]:
+    if keys := [" ".join(map(str, k)) if isinstance(k, tuple) else k for k in result.suggestions]:
         lines.append(f"Most worth labelling next: {examples(keys, MOST_NAMED)}.")
     if (metrics := result.metrics) is not None:
         lines.append(f"Against the graph's own labels, on nodes not shown: {metrics}.")

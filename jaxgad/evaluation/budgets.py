@@ -47,6 +47,7 @@ class Budget:
             raise InputError("The graph has no split column.")
         else:
             shown, judged = np.isin(graph.split, (TRAIN, VALIDATION)), graph.split == TEST
+        judged &= graph.is_kind(graph.target)
         draw = Draw(*(np.where(rows, graph.labels, UNKNOWN) for rows in (shown, judged)))
         if not has_both_classes(draw.judged):
             normals, anomalies = (np.sum(graph.labels == label) for label in (NORMAL, ANOMALOUS))
@@ -59,7 +60,7 @@ class Budget:
     def _at_random(self, graph: Graph, seed: int) -> np.ndarray:
         shown = np.zeros(graph.num_rows, bool)
         for label, count in [(NORMAL, self.normals), (ANOMALOUS, self.anomalies)]:
-            pool = np.asarray(graph.labels == label)
+            pool = (graph.labels == label) & graph.is_kind(graph.target)
             count = count or round(self.train_share * pool.sum())
             shown[graph.sample(count, stream(f"budget {label}", seed), pool)] = True
         return shown

@@ -24,7 +24,8 @@ def as_graph(source: GraphLike) -> Graph:
 def as_sources(sources: Iterable[GraphLike] | GraphLike) -> list[GraphLike]:
     """One graph or several. A DataFrame or a GraphsTuple can be iterated, but is one."""
     is_one = isinstance(sources, str | os.PathLike | Graph) or any(
-        hasattr(sources, name) for name in ("shape", "senders", "edges", "edge_index")
+        hasattr(sources, name)
+        for name in ("shape", "senders", "edges", "stores", "edge_index", "collect")
     )
     return [sources] if is_one else list(sources.values() if isinstance(sources, dict) else sources)
 
@@ -36,12 +37,13 @@ def as_labels(labels: Any, graph: Graph) -> Labels | None:
     if (
         isinstance(labels, str | os.PathLike)
         or hasattr(labels, "items")
-        or hasattr(labels, "columns")
+        or hasattr(type(labels), "columns")
     ):
         from jaxgad.data.readers.labels import read_labels
 
-        return read_labels(labels, graph)
-    aligned = check_labels(labels)
+        aligned = read_labels(labels, graph)
+    else:
+        aligned = check_labels(labels)
     if len(aligned) != graph.num_rows:
         raise InputError(
             f"The graph has {graph.num_rows} rows but there are {len(aligned)} labels. To label "

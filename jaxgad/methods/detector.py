@@ -32,7 +32,7 @@ from jaxgad.methods.other_periods import (
 )
 from jaxgad.methods.protocol import Batch, Method
 from jaxgad.methods.reference import Reference, quantiles_of
-from jaxgad.methods.results import make_result, with_drift, with_notes
+from jaxgad.methods.results import alert_kind, make_result, with_drift, with_notes
 from jaxgad.methods.saving import save_detector
 from jaxgad.storage.deferred import Deferred
 from jaxgad.train.options import History
@@ -159,7 +159,7 @@ class Detector:
         if labels is not None and len(labels) != len(sources):
             raise InputError(f"There are {len(sources)} graphs, so give as many sets of labels.")
         given, results = iter([None] * len(sources) if labels is None else labels), []
-        for group in in_small_groups(map(as_graph, sources)):
+        for group in in_small_groups(map(self.targeted, sources)):
             known = [as_labels(next(given), graph) for graph in group]
             if self.fitted:
                 results += self._score_frozen(group, known)
@@ -224,6 +224,11 @@ class Detector:
     def run(self, requests: Sequence[Request]) -> list[Outcome]:
         """Fit to each request, without building detectors or results."""
         return fit_requests(self.method, self._starting_params(), requests)
+
+    def targeted(self, graph: GraphLike) -> Graph:
+        """The graph with the target that the detector was fitted with, unless it has its own."""
+        graph, target = as_graph(graph), self.reference and self.reference.target
+        return graph.with_target(target) if target and graph.target is None else graph
 
     def learned_rows(self, graph: Graph) -> Bool[np.ndarray, " rows"]:
         """The rows whose labels the detector was fitted with."""
@@ -326,6 +331,8 @@ class Detector:
             period=period,
             shorter_periods=Deferred(calibrate if period else []),
             trained_on_anomalies=outcome.split is not None or bool(finetuned.any()),
+            target=graph.target,
+            alert_kind=alert_kind(graph, request.labels),
             context_ids=[graph.nodes[rows].tolist() for rows in fit.context_rows],
         )
         fitted = self._with(frozen=frozen, state=fit.state, reference=reference)

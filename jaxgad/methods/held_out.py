@@ -36,11 +36,12 @@ def cross_fitted_normal_scores(
     draws = np.tile(labels, (len(folds), 1))
     for draw, fold in zip(draws, folds, strict=True):
         draw[fold] = UNKNOWN
-    unlabelled, held_out = np.flatnonzero(labels == UNKNOWN), []
+    is_alike = graph.is_kind(graph.labelled_kind(labels))
+    unlabelled, held_out = np.flatnonzero((labels == UNKNOWN) & is_alike), []
     for fold, theirs in zip(folds, prepare(graph)(list(draws), [seed] * len(folds)), strict=True):
         # With fewer normals a fit scores every node higher. Rows that both fits saw alike, best
         # the unlabelled ones, show by how much.
-        others = np.delete(np.arange(graph.num_rows), fold)
+        others = np.setdiff1d(np.flatnonzero(is_alike), fold)
         alike = unlabelled if len(unlabelled) >= LEAST_UNLABELLED else others
         own, full = np.sort(theirs[alike]), np.sort(scores[alike])
         mapped = map_quantiles(theirs[fold], own, full, ties="highest")

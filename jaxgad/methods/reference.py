@@ -46,6 +46,7 @@ class Reference:
         shorter_periods: some parts of it, longest first.
         trained_on_anomalies: whether its weights were trained on this graph's known anomalies.
         context_ids: for each round, the nodes that all others are compared with, if any are.
+        target, alert_kind: the kind of node that it scores and the one that it flags, unless all.
     """
 
     quantiles: Float[np.ndarray, " quantiles"]
@@ -58,6 +59,8 @@ class Reference:
     trained_on_anomalies: bool = False
     context_ids: Sequence[Sequence[int | str]] = ()
     threshold: float | None = None
+    target: str | None = None
+    alert_kind: str | None = None
 
     def drift(self, scores: Scores) -> tuple[float, bool]:
         """The Kolmogorov-Smirnov distance to new scores, and whether it is more than chance."""

@@ -31,6 +31,9 @@ def make_result(
     warning = _worse_than_chance(scored, graph, labels, learned)
     is_unusual = description.ranks_the_unusual and not detector.reference.trained_on_anomalies
     caveats = [warning] if warning else [UNUSUAL] * is_unusual
+    kind = alert_kind(graph, labels, detector.reference.alert_kind)
+    if kind is not None and graph.target is None:
+        caveats.insert(0, f"Labels are of the kind {kind!r}, so alerts and suggestions are too.")
     return Result(
         scores=scores,
         graph=graph,
@@ -42,7 +45,16 @@ def make_result(
         traits=description.traits,
         learned=learned,
         ranks_the_unusual=is_unusual,
+        alert_kind=kind,
     )
+
+
+def alert_kind(graph: Graph, labels: Labels | None, fitted: str | None = None) -> str | None:
+    """The target, or else the one kind that labels are of."""
+    if graph.target is not None or graph.kinds is None:
+        return graph.target
+    every = np.maximum(or_unknown(labels, graph), or_unknown(graph.labels, graph))
+    return fitted or graph.labelled_kind(every)
 
 
 def with_notes(scored: Scored, *notes: str) -> Scored:

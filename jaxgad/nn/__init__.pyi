@@ -11,6 +11,7 @@ from .cformer import CFormer as CFormer
 from .forest import Forest as Forest
 from .forest import forest_sum as forest_sum
 from .graphs import Links as Links
+from .graphs import by_relation as by_relation
 from .graphs import node_mask as node_mask
 from .graphs import prepare as prepare
 from .kernel_attention import KernelAttention as KernelAttention

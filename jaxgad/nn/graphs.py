@@ -13,9 +13,15 @@ from jaxgad.nn.numerics import AnyArray, namespace
 
 
 class Links(NamedTuple):
-    """The `edges` of a prepared graph: a weight for each, which is 0 for padding."""
+    """The `edges` of a prepared graph.
+
+    Attributes:
+        weights: 0 for padding.
+        relations: if the edges have any, each link's weight in each relation.
+    """
 
     weights: Float[AnyArray, " edges"]
+    relations: Float[AnyArray, "edges relations"] | None = None
 
 
 def prepare(
@@ -48,18 +54,43 @@ def prepare(
         < size
     ):
         raise InputError(f"An edge names a node outside the {size:,} that n_node counts.")
-    matrix = sp.csr_array(
-        (given * (senders != receivers), (receivers, senders)), shape=(size, size)
-    )
-    matrix = matrix if directed else sp.csr_array(matrix.maximum(matrix.T))
-    matrix.eliminate_zeros()
+    matrix = merge_edges(given, senders, receivers, size, directed)
     merged = np.ones(matrix.nnz, np.float32) if weights is None else matrix.data
+    rows = np.repeat(np.arange(size, dtype=np.int32), np.diff(matrix.indptr))
+    if (relations := getattr(graph.edges, "relations", None)) is not None:
+        each = (
+            merge_edges(own, senders, receivers, size, directed) for own in np.asarray(relations).T
+        )
+        relations = np.stack([own[rows, matrix.indices] for own in each], axis=1)
     return graph._replace(
-        edges=Links(merged),
+        edges=Links(merged, relations),
         senders=matrix.indices.astype(np.int32),
-        receivers=np.repeat(np.arange(size, dtype=np.int32), np.diff(matrix.indptr)),
+        receivers=rows,
         n_edge=np.diff(matrix.indptr[np.r_[0, counts.cumsum()]]).astype(np.int32),
     )
+
+
+def merge_edges(
+    weights: np.ndarray,
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    size: int,
+    directed: bool = False,
+) -> sp.csr_array:
+    """A row for each receiver. Repeats add up, and a link has the larger weight of its two."""
+    entries = (weights * (senders != receivers), (receivers, senders))
+    matrix = sp.csr_array(entries, shape=(size, size))
+    matrix = matrix if directed else sp.csr_array(matrix.maximum(matrix.T))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def by_relation(graph: jraph.GraphsTuple) -> list[jraph.GraphsTuple]:
+    """For each relation, the graph in which all other links weigh 0. Without any, the graph."""
+    link_weights(graph)
+    if graph.edges.relations is None:
+        return [graph]
+    return [graph._replace(edges=Links(weights)) for weights in graph.edges.relations.T]
 
 
 def link_weights(graph: Any) -> Float[AnyArray, " edges"]:

@@ -28,21 +28,22 @@ class Layouts:
         self.result, graph = result, result.graph
         # Where a node has several rows, its highest counts.
         self.ranks = np.full(graph.num_nodes, graph.num_rows)
-        np.minimum.at(self.ranks, graph.nodes_of(result.order), np.arange(graph.num_rows))
+        np.minimum.at(self.ranks, graph.nodes_of(result.queue), np.arange(len(result.queue)))
         self.alarms = len(result.reasons or ()) if result.flags is None else result.flags.sum()
+        self.reasons = dict(zip(result.queue, result.reasons or (), strict=False))
 
-    def __call__(self, rank: int) -> Neighbourhood:
-        """Of the row at this place in the ranking. Named and high-scoring neighbours come first."""
-        graph, reasons = self.result.graph, self.result.reasons or ()
-        node, links = graph.nodes_of(self.result.order[rank]), graph.neighbours
+    def __call__(self, row: int) -> Neighbourhood:
+        """Named and high-scoring neighbours come first."""
+        graph = self.result.graph
+        node, links = graph.nodes_of(row), graph.neighbours
         others = links.indices[links.indptr[node] : links.indptr[node + 1]]
-        told = {i for each in reasons[rank : rank + 1] for r in each for i in r.counterparties}
+        told = {id for reason in self.reasons.get(row, ()) for id in reason.counterparties}
         named = np.array([each in told for each in graph.nodes[others].tolist()], bool)
         drawn = np.lexsort((self.ranks[others], ~named))[:MOST_DRAWN]
         nodes = np.r_[node, others[drawn]]
         angles = 2 * np.pi * (np.arange(len(drawn)) + 0.25) / max(len(drawn), 1)
         return Neighbourhood(
-            ids=graph.nodes[nodes].tolist(),
+            ids=graph.node_names(nodes),
             places=np.r_[[[0, 0]], np.c_[np.cos(angles), np.sin(angles)]],
             colours=[self._colour(each) for each in self.ranks[nodes]],
             named=np.r_[False, named[drawn]],
@@ -51,6 +52,4 @@ class Layouts:
         )
 
     def _colour(self, rank: int) -> str:
-        return (
-            ALARM if rank < self.alarms else HIGH if rank < len(self.result.scores) / 10 else CALM
-        )
+        return ALARM if rank < self.alarms else HIGH if rank < len(self.result.queue) / 10 else CALM

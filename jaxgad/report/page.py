@@ -55,19 +55,20 @@ def _scores(result: Result) -> dict[str, Any]:
     result = explain(result) if result.reasons is None else result
     graph, reasons, flags = result.graph, result.reasons or (), result.flags
     flagged = 0 if flags is None else int(flags.sum())
-    rows = result.order[: min(max(LEAST_ROWS, len(reasons), flagged), MOST_ROWS)]
+    rows = result.queue[: min(max(LEAST_ROWS, len(reasons), flagged), MOST_ROWS)]
     groups, layouts = result.group_numbers(), Layouts(result)
     listed = [
         {
             "rank": rank + 1,
             "node": graph.nodes[graph.nodes_of(row)],
+            "kind": graph.row_kinds and graph.row_kinds.levels[graph.row_kinds.codes[row]],
             "time": graph.row_times and graph.row_times.values[row],
             "score": result.scores[row],
             "flagged": rank < flagged,
             "label": None if graph.labels is None else graph.labels[row],
             "group": groups[rank] if rank < len(groups) else 0,
             "reasons": reasons[rank] if rank < len(reasons) else (),
-            "drawn": layouts(rank) if rank < MOST_DRAWINGS else None,
+            "drawn": layouts(row) if rank < MOST_DRAWINGS else None,
         }
         for rank, row in enumerate(rows)
     ]

@@ -25,8 +25,9 @@ MOST_POINTS = 3000
 
 def score_distribution(result: Result, ax: Axes | None = None) -> Axes:
     """A histogram of the scores, with the threshold and any labelled anomalies."""
-    ax, labels = _axes(ax, "Scores", "score", "nodes"), result.graph.labels
-    scores = result.scores.astype(np.float64)
+    ax, rows = _axes(ax, "Scores", "score", "nodes"), result.graph.is_kind(result.alert_kind)
+    scores = result.scores[rows].astype(np.float64)
+    labels = None if result.graph.labels is None else result.graph.labels[rows]
     counts, bins = np.histogram(scores, 50, (scores.min() - 1e-3, scores.max() + 1e-3))
     ax.stairs(counts, bins, fill=True, color=CALM, label="all")
     if labels is not None and (labels == ANOMALOUS).any():
@@ -71,7 +72,7 @@ def timeline(result: Result, ax: Axes | None = None) -> Axes:
     ax = _axes(ax, f"Edges by slot of {calendar.slots}", "", "share of edges")
     count = USUAL_TOP if result.flags is None else result.flags.sum()
     top, slots = np.zeros(graph.num_nodes, bool), calendar.slots_of(graph.edge_times)
-    top[graph.nodes_of(result.order[:count])] = True
+    top[graph.nodes_of(result.queue[:count])] = True
     slots = slots.clip(*calendar.slots_of(graph.edge_times, _within_period(graph.edge_times)))
     bins = np.arange(slots.min(), slots.max() + 2)
     bounds = np.array([calendar.start(slot) for slot in bins])
@@ -91,11 +92,11 @@ def timeline(result: Result, ax: Axes | None = None) -> Axes:
 
 def neighbourhood(result: Result, node: int | str | None = None, ax: Axes | None = None) -> Axes:
     """A node, by default the top one, among its neighbours. Red ones are flagged or explained."""
-    ids = result.graph.node_ids[result.order]
-    ranks = [0] if node is None else np.flatnonzero(ids.astype(str) == str(node))
-    if not len(ranks):
+    rows = np.r_[result.queue, : result.graph.num_rows]
+    rows = rows if node is None else rows[result.graph.node_ids[rows].astype(str) == str(node)]
+    if not len(rows):
         raise InputError(f"The graph has no node {node!r}.")
-    drawn = Layouts(result)(ranks[0])
+    drawn = Layouts(result)(rows[0])
     ax = _axes(ax, _text(drawn.ids[0]) + f" ({drawn.hidden:,} more not drawn)" * bool(drawn.hidden))
     colours = [ALARM if start == 0 and drawn.named[end] else CALM for start, end in drawn.links]
     ax.add_collection(LineCollection(list(drawn.places[drawn.links]), colors=colours, zorder=1))

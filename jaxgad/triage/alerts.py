@@ -8,6 +8,8 @@ from jaxgad.data.graph.graph import Scores
 
 def threshold_for_count(scores: Scores, count: int) -> float:
     """A threshold that at most `count` scores exceed: fewer, where a tie straddles the cut."""
+    if not len(scores):
+        raise InputError("No node is left that an alert could fall on.")
     if count >= len(scores):
         return float(scores.min()) - 1e-3 * (1 + abs(float(scores.min())))
     return _just_above(np.sort(scores)[-count - 1], scores)

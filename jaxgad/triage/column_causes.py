@@ -37,9 +37,16 @@ class Oddity(NamedTuple):
 
 
 class ColumnCauses:
-    """The spread of each column among the `ordinary` rows, to hold the `top` ones against."""
+    """The spread of each column among the `ordinary` rows, to hold the `top` ones against.
 
-    def __init__(self, graph: Graph, top: Rows, ordinary: Rows) -> None:
+    All are of one `kind`, and a row is compared with no other.
+    """
+
+    def __init__(self, graph: Graph, top: Rows, ordinary: Rows, kind: str | None = None) -> None:
+        self.is_peer, self.usually = (
+            graph.is_kind(kind),
+            "usually" if kind is None else f"for the usual {kind}",
+        )
         self.graph, self.chosen = graph, _telling_columns(graph, top)
         self.column_medians: dict[int, float] = {}
         sample, self.hashes = self._values(ordinary), hash_features(graph.features)
@@ -54,8 +61,8 @@ class ColumnCauses:
         # The distances of ordinary nodes from a neighbour or, with no links, from the median.
         self.usual_distances = self._distance(gaps if links else centred)
         self.shares = {
-            name: np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
-            / (graph.num_rows + 1)
+            name: np.bincount(column.codes[self.is_peer] + 1, minlength=len(column.levels) + 1)[1:]
+            / (self.is_peer.sum() + 1)
             for name, column in graph.columns.categories.items()
             if fit_levels(column)
         }
@@ -107,7 +114,7 @@ class ColumnCauses:
             yield Suspicion("columns", reason, Undo(numbers, categories))
 
     def _twins(self, row: int, own: np.ndarray) -> Iterator[Suspicion]:
-        twins = np.setdiff1d(np.flatnonzero(self.hashes == self.hashes[row]), row)
+        twins = np.setdiff1d(np.flatnonzero((self.hashes == self.hashes[row]) & self.is_peer), row)
         for column in self.graph.columns.categories.values():
             twins = twins[column.codes[twins] == column.codes[row]]
         if len(twins) and len(own) > 1 and np.isfinite(own).all() and self.graph.row_nodes is None:
@@ -138,7 +145,7 @@ class ColumnCauses:
                 name=self._name(column),
                 value=self._shown(column, self._column(column, np.array([row]))[0]),
                 usual=self._shown(column, usual),
-                among="among its neighbours" if local else "usually",
+                among="among its neighbours" if local else self.usually,
                 undo=Undo({column: usual + nudge}),
             )
 
@@ -151,7 +158,7 @@ class ColumnCauses:
             local = (np.bincount(theirs, minlength=len(shares)) + shares) / (len(theirs) + 1)
             if codes[row] >= 0 and codes[row] != (usual := int(local.argmax())):
                 deviation = np.sqrt(-2 * np.log(max(local[codes[row]] / local.max(), 1e-5)))
-                among = "among its neighbours" if usual in theirs else "usually"
+                among = "among its neighbours" if usual in theirs else self.usually
                 undo = Undo(categories={name: usual})
                 yield Oddity(
                     deviation, name, str(levels[codes[row]]), str(levels[usual]), among, undo
@@ -163,6 +170,7 @@ class ColumnCauses:
             return np.zeros(0, int)
         links = self.graph.neighbours
         found = links.indices[links.indptr[row] : links.indptr[row + 1]]
+        found = found[self.is_peer[found]]
         return found[:: len(found) // most + 1] if most and len(found) > most else found
 
     def _values(self, rows: Rows) -> Float[np.ndarray, "chosen columns"]:
@@ -180,7 +188,7 @@ class ColumnCauses:
         """Samples suffice to find an odd column, but a reason tells the true median."""
         if rows is None and column in self.column_medians:
             return self.column_medians[column]
-        values = self._column(column, rows)
+        values = self._column(column)[self.is_peer] if rows is None else self._column(column, rows)
         median = float(np.median(values[np.isfinite(values)]))
         return self.column_medians.setdefault(column, median) if rows is None else median
 

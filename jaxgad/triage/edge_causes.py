@@ -1,4 +1,4 @@
-"""Which of a node's edges stand out: a ring, a burst, repeats, amounts or strangers.
+"""Which of a node's edges stand out: a ring, a burst, repeats, amounts, a relation or strangers.
 
 An edge is evidence for one cause only, the first that claims it. What a reason then tells is
 counted over all of the node's edges.
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxgad.data.features.amounts import edge_amounts
+from jaxgad.data.features.categories import MOST_LEVELS
 from jaxgad.triage.calendar import Calendar
 from jaxgad.triage.column_causes import ColumnCauses, Rows
 from jaxgad.triage.node_edges import MOST_COMPARED, EdgeFacts, RowEdges, is_commonest
@@ -30,14 +31,27 @@ class EdgeCauses:
         self.graph, self.scores, self.columns = result.graph, result.scores, columns
         self.calendar, self.reads_slots = Calendar.of(result), result.method == "tgtod"
         ordinary = ordinary[:ORDINARY_NODES]
-        self.facts = facts = EdgeFacts(self.graph, np.r_[top, ordinary], self.calendar)
+        self.facts = facts = EdgeFacts(
+            self.graph, np.r_[top, ordinary], self.calendar, columns.is_peer
+        )
         figures = {
             "counterparties": [len(facts.counterparties(row)) for row in ordinary],
+            "edges": [len(facts.edges[row].edges) for row in ordinary],
             "ring": [facts.ring(row)[1] for row in ordinary],
             "burst": [facts.in_busiest_slot(facts.edges[row]).sum() for row in ordinary],
             "repeats": [is_commonest(facts.edges[row].others).sum() for row in ordinary],
         }
         self.rare = {name: np.quantile(f, RARE, method="lower") for name, f in figures.items()}
+        self.rare_levels = {
+            name: np.quantile(
+                [self._level_counts(name, facts.edges[row]) for row in ordinary],
+                RARE_AMOUNT,
+                axis=0,
+                method="lower",
+            )
+            for name, each in self.graph.edge_categories.items()
+            if 1 < len(each.levels) <= MOST_LEVELS
+        }
         self.few_counterparties = max(int(np.median(figures["counterparties"])), 1)
 
         edges = np.arange(0, self.graph.num_edges, self.graph.num_edges // SAMPLED_EDGES + 1)
@@ -51,7 +65,14 @@ class EdgeCauses:
 
     def suspicions(self, row: int) -> Iterator[Suspicion]:
         unclaimed = self.facts.edges[row]
-        finders = [self._loops, self._ring, self._burst, self._repeats, self._amounts]
+        finders = [
+            self._loops,
+            self._ring,
+            self._burst,
+            self._repeats,
+            self._amounts,
+            self._category,
+        ]
         for find in [*finders, self._many_counterparties, self._strangers]:
             if len(unclaimed.edges) and (found := find(row, unclaimed)) is not None:
                 yield found
@@ -63,7 +84,7 @@ class EdgeCauses:
         count, usual = len(self.facts.counterparties(row)), self.facts.usual_counterparties
         text = "no single cause"
         if usual is not None and count != usual and not usual / 2 < count < 2 * usual:
-            text += f"; it has {_counterparties(count, usual)}"
+            text += f"; it has {self._counterparties(count, usual)}"
         return Reason(kind="none", text=text, value=count, usual=usual)
 
     def _loops(self, row: int, unclaimed: RowEdges) -> Suspicion | None:
@@ -129,6 +150,30 @@ class EdgeCauses:
         undo = Undo(amounts={(edge, column): usual for edge in claimed.tolist()})
         return self._suspect("amounts", text, large, undo, columns=(name,), value=most, usual=usual)
 
+    def _category(self, row: int, unclaimed: RowEdges) -> Suspicion | None:
+        """A level that the node has more often than others do, beyond what its many edges explain."""
+        busier = max(len(unclaimed.edges) / max(self.rare["edges"], 1), 1)
+        excess = {
+            (name, code): count / (most + 1)
+            for name, rare in self.rare_levels.items()
+            for code, (count, most) in enumerate(
+                zip(self._level_counts(name, unclaimed), rare, strict=True)
+            )
+            if count > most * busier
+        }
+        if not excess:
+            return None
+        name, code = max(excess, key=excess.__getitem__)
+        (codes, levels), every = self.graph.edge_categories[name], self.facts.edges[row]
+        told = every.where(codes[every.edges] == code)
+        text = f"{len(told.edges):,} of its {counted(len(every.edges), 'edge')} with {name} {figure(levels[code])}"
+        undo = Undo(dropped=np.intersect1d(told.edges, unclaimed.edges))
+        return self._suspect("category", text, told, undo, columns=(name,), value=len(told.edges))
+
+    def _level_counts(self, name: str, own: RowEdges) -> np.ndarray:
+        codes, levels = self.graph.edge_categories[name]
+        return np.bincount(codes[own.edges] + 1, minlength=len(levels) + 1)[1:]
+
     def _many_counterparties(self, row: int, unclaimed: RowEdges) -> Suspicion | None:
         claimed = self.facts.counterparties(row, unclaimed)
         others, usual = self.facts.counterparties(row), self.facts.usual_counterparties
@@ -137,12 +182,17 @@ class EdgeCauses:
         if self.graph.row_nodes is None and len(claimed) <= MOST_COMPARED:
             claimed = claimed[np.argsort(self.columns.distances(row, claimed), kind="stable")]
         undo = Undo(dropped=unclaimed.with_any(claimed[self.few_counterparties :]).edges)
-        text, told = _counterparties(len(others), usual), self.facts.edges[row].with_any(others)
+        text, told = (
+            self._counterparties(len(others), usual),
+            self.facts.edges[row].with_any(others),
+        )
         return self._suspect("counterparties", text, told, undo, value=len(others), usual=usual)
 
     def _strangers(self, row: int, unclaimed: RowEdges) -> Suspicion | None:
-        others = self.facts.counterparties(row)
-        if self.graph.row_nodes is not None or len(others) > MOST_COMPARED:
+        every = self.facts.counterparties(row)
+        if self.graph.row_nodes is not None or len(every) > MOST_COMPARED:
+            return None
+        if not len(others := every[self.columns.is_peer[every]]):
             return None
         distances, is_unclaimed = (
             self.columns.distances(row, others),
@@ -166,7 +216,7 @@ class EdgeCauses:
             f"linked to {counted(len(strangers), 'node')} {trait}",
             self.facts.edges[row].with_any(strangers),
             Undo(dropped=claimed),
-            value=len(others),
+            value=len(every),
             usual=self.facts.usual_counterparties,
         )
 
@@ -174,7 +224,8 @@ class EdgeCauses:
         self, kind: Kind, text: str, told: RowEdges, undo: Undo, **facts: Any
     ) -> Suspicion:
         """The reason names the other ends of the edges `told`, and when most of them fell."""
-        ids = tuple(dict.fromkeys(self.graph.nodes[told.others].tolist()))
+        others = list(dict.fromkeys(told.others.tolist()))
+        ids, names = tuple(self.graph.nodes[others].tolist()), self.graph.node_names(others)
         rush = told if kind == "burst" else told.where(self.facts.in_busiest_slot(told))
         # TGTOD reads each slot by itself. To the others, only a rush has a time.
         is_timely = len(rush.edges) >= LEAST_BURST or self.reads_slots
@@ -189,10 +240,9 @@ class EdgeCauses:
                 or ","
             )
             text += f" at {first}" if first == last else f" from {first} to {last}"
-        reason = Reason(kind=kind, text=f"{text} ({listing(ids)})", counterparties=ids, **facts)
+        reason = Reason(kind=kind, text=f"{text} ({listing(names)})", counterparties=ids, **facts)
         return Suspicion(kind, reason, undo)
 
-
-def _counterparties(count: int, usual: float | None) -> str:
-    text = counted(count, "counterparty", "counterparties")
-    return text if usual is None else f"{text}, against {figure(usual)} usually"
+    def _counterparties(self, count: int, usual: float | None) -> str:
+        text = counted(count, "counterparty", "counterparties")
+        return text if usual is None else f"{text}, against {figure(usual)} {self.columns.usually}"

@@ -33,16 +33,10 @@ def explain(result: Result, top: int | None = None) -> Result:
     if top is None:
         top = USUAL_TOP if result.flags is None else min(int(result.flags.sum()), MOST_BY_DEFAULT)
     check_number("The number of nodes to explain", top, int, 0, MOST_EXPLAINED)
-    rows = result.order[:top]
+    rows = result.queue[:top]
     if not len(rows):
         return replace(result, reasons=())
-    ordinary = _ordinary_rows(result)
-    columns = ColumnCauses(result.graph, rows, ordinary)
-    edges = EdgeCauses(result, rows, ordinary, columns)
-    trials: dict[str, dict[int, Suspicion]] = defaultdict(dict)
-    for row in rows.tolist():
-        for suspicion in (*columns.suspicions(row), *edges.suspicions(row)):
-            trials[suspicion.trial][row] = suspicion
+    trials, no_cause = _suspicions(result, rows)
 
     whole = result.detector.with_fixed_period(result.graph)
     around, confirmed = Surroundings.of(whole, rows), defaultdict(list)
@@ -61,13 +55,30 @@ def explain(result: Result, top: int | None = None) -> Result:
         ):
             if row in suspicions:
                 confirmed[row].append(replace(suspicions[row].reason, effect=fall))
-    return replace(result, reasons=[_strongest(confirmed[r]) or (edges.nothing(r),) for r in rows])
+    return replace(result, reasons=[_strongest(confirmed[r]) or (no_cause[r],) for r in rows])
 
 
-def _ordinary_rows(result: Result) -> np.ndarray:
-    """A sample of the rows outside the top tenth."""
-    among = np.ones(len(result.scores), bool)
-    among[result.order[: len(among) // 10]] = False
+def _suspicions(
+    result: Result, rows: np.ndarray
+) -> tuple[dict[str, dict[int, Suspicion]], dict[int, Reason]]:
+    """By trial and row; and what to say of each row if none holds. A row is held against its kind."""
+    graph, no_cause = result.graph, {}
+    trials: dict[str, dict[int, Suspicion]] = defaultdict(dict)
+    for kind in [None] if graph.row_kinds is None else np.unique(graph.row_kinds.take(rows).texts):
+        own, ordinary = rows[graph.is_kind(kind)[rows]], _ordinary_rows(result, kind)
+        columns = ColumnCauses(graph, own, ordinary, kind)
+        edges = EdgeCauses(result, own, ordinary, columns)
+        for row in own.tolist():
+            no_cause[row] = edges.nothing(row)
+            for suspicion in (*columns.suspicions(row), *edges.suspicions(row)):
+                trials[suspicion.trial][row] = suspicion
+    return trials, no_cause
+
+
+def _ordinary_rows(result: Result, kind: str | None) -> np.ndarray:
+    """A sample of the kind's rows outside its top tenth."""
+    among = result.graph.is_kind(kind)
+    among[result.order[among[result.order]][: among.sum() // 10]] = False
     return result.graph.sample(ORDINARY_ROWS, stream("ordinary"), among)
 
 

@@ -29,12 +29,19 @@ class RowEdges(NamedTuple):
 
 
 class EdgeFacts:
-    """Of a row with a time, they hold only what had happened by then."""
+    """Of a row with a time, they hold only what had happened by then.
+
+    `is_peer` marks the rows that count for what is usual.
+    """
 
     def __init__(
-        self, graph: Graph, rows: Int[np.ndarray, " rows"], calendar: Calendar | None
+        self,
+        graph: Graph,
+        rows: Int[np.ndarray, " rows"],
+        calendar: Calendar | None,
+        is_peer: Bool[np.ndarray, " rows"],
     ) -> None:
-        self.graph, self.calendar = graph, calendar
+        self.graph, self.calendar, self.is_peer = graph, calendar, is_peer
         self.row_times = None if graph.row_times is None else graph.row_times.points
         self.edge_times = None if graph.edge_times is None else graph.edge_times.points
         wanted = np.zeros(graph.num_nodes, bool)
@@ -55,12 +62,14 @@ class EdgeFacts:
 
     @cached_property
     def usual_counterparties(self) -> float | None:
-        """The median over all nodes. Where rows have times, each time would have its own."""
-        return float(np.median(self.graph.degrees)) if self.row_times is None else None
+        """The median over the peers. Where rows have times, each time would have its own."""
+        return (
+            float(np.median(self.graph.degrees[self.is_peer])) if self.row_times is None else None
+        )
 
     @cached_property
     def usual_busiest_slot(self) -> float | None:
-        """The median over all nodes of the most edges in one slot."""
+        """The median over the peers of the most edges in one slot."""
         if self.row_times is not None:
             return None
         owners, every = self._edges_of(np.ones(self.graph.num_nodes, bool))
@@ -70,7 +79,7 @@ class EdgeFacts:
         )
         most = np.zeros(self.graph.num_nodes, int)
         np.maximum.at(most, keys >> 32, counts)
-        return float(np.median(most))
+        return float(np.median(most[self.is_peer]))
 
     def slots(self, own: RowEdges) -> Int[np.ndarray, " edges"]:
         assert self.calendar is not None and self.graph.edge_times is not None

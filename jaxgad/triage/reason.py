@@ -12,6 +12,7 @@ Kind = Literal[
     "repeats",
     "loops",
     "amounts",
+    "category",
     "counterparties",
     "none",
 ]

@@ -18,7 +18,6 @@ from jaxgad.base.settings import check_number
 from jaxgad.data.graph.graph import NORMAL, UNKNOWN, Graph
 from jaxgad.data.graph.groups import connected_groups
 from jaxgad.data.graph.labels import has_both_classes, or_unknown
-from jaxgad.data.graph.padding import pad_rows
 from jaxgad.storage.tables import write_table
 from jaxgad.triage.alerts import threshold_for_count, threshold_for_rate
 from jaxgad.triage.fitted import FittedDetector
@@ -46,8 +45,9 @@ class Result(Generic[Fitted]):
         traits: coordinates in which rows that the detector sees as alike lie close, if it has any.
         learned: the rows whose labels the detector was fitted with.
         ranks_the_unusual: whether it has learned from no anomaly.
+        alert_kind: the one kind of node that alerts and suggestions fall on, unless all.
         suggested: the rows that `with_suggestions` chose, best first.
-        reasons: from `jaxgad.explain`, for the top rows in order: the causes, strongest first.
+        reasons: from `jaxgad.explain`, for the first rows of `queue`: the causes, strongest first.
     """
 
     scores: Float[np.ndarray, " rows"]
@@ -60,25 +60,38 @@ class Result(Generic[Fitted]):
     traits: Float[np.ndarray, "rows traits"] | None
     learned: Bool[np.ndarray, " rows"]
     ranks_the_unusual: bool
+    alert_kind: str | None = None
     suggested: Int[np.ndarray, " chosen"] | None = None
     reasons: Sequence[Sequence[Reason]] | None = None
 
     @property
     def judged(self) -> Bool[np.ndarray, " rows"]:
         """The rows that count in `metrics`, since the detector was never given their labels."""
-        return ~self.learned & (or_unknown(self.labels, self.graph) == UNKNOWN)
+        is_unshown = ~self.learned & (or_unknown(self.labels, self.graph) == UNKNOWN)
+        return is_unshown & self.graph.is_kind(self.graph.target)
 
     @cached_property
     def order(self) -> Int[np.ndarray, " rows"]:
-        """The rows, most anomalous first, and equal scores in order of id."""
+        """The target's rows or else all, most anomalous first, and equal scores in order of id."""
         by_id = self.graph.id_order
+        by_id = by_id[self.graph.is_kind(self.graph.target)[by_id]]
         return by_id[np.argsort(-self.scores[by_id], kind="stable")]
+
+    @cached_property
+    def is_open(self) -> Bool[np.ndarray, " rows"]:
+        """The rows that an alert may fall on."""
+        return self.graph.is_kind(self.alert_kind)
+
+    @cached_property
+    def queue(self) -> Int[np.ndarray, " open"]:
+        """Those rows, in `order`."""
+        return self.order[self.is_open[self.order]]
 
     @property
     def flags(self) -> Bool[np.ndarray, " rows"] | None:
-        """Which scores exceed the detector's threshold, if it has one."""
+        """Which open rows' scores exceed the detector's threshold, if it has one."""
         threshold = self.detector.threshold
-        return None if threshold is None else self.scores > np.float64(threshold)
+        return None if threshold is None else (self.scores > np.float64(threshold)) & self.is_open
 
     @property
     def metrics(self) -> Metrics | None:
@@ -100,7 +113,7 @@ class Result(Generic[Fitted]):
         """
         if count is not None and false_positive_rate is None:
             check_number("The number of alerts", count, int, 0)
-            threshold = threshold_for_count(self.scores, count)
+            threshold = threshold_for_count(self.scores[self.queue], count)
         elif count is None and false_positive_rate is not None:
             check_number("The false-positive rate", false_positive_rate, float, 1e-9, 1)
             threshold = self._threshold_for_rate(false_positive_rate)
@@ -124,15 +137,22 @@ class Result(Generic[Fitted]):
     def with_suggestions(self, count: int) -> Self:
         """The same scores, with the unlabelled nodes that are most worth labelling next."""
         check_number("The number of suggestions", count, int, 0, MOST_SUGGESTIONS)
-        return replace(self, suggested=suggest(self.order, self.traits, ~self.judged, count))
+        ranked = self.order[self.graph.is_kind(self.alert_kind)[self.order]]
+        return replace(self, suggested=suggest(ranked, self.traits, ~self.judged, count))
 
     @property
     def suggestions(self) -> list[Any]:
-        """The ids that `with_suggestions` chose, best first; (id, time) where rows have times."""
-        rows = np.zeros(0, int) if self.suggested is None else self.suggested
-        times = self.graph.row_times
-        ids = self.graph.node_ids[rows].tolist()
-        return ids if times is None else list(zip(ids, times.values[rows].tolist(), strict=True))
+        """The ids that `with_suggestions` chose, best first, as keys for labels.
+
+        A key starts with the kind where an id alone would not tell, and ends with any row's time.
+        """
+        graph, rows = self.graph, np.zeros(0, int) if self.suggested is None else self.suggested
+        keys = [graph.node_ids[rows].tolist()]
+        if graph.row_kinds is not None and graph.target is None and graph.shares_ids:
+            keys.insert(0, graph.row_kinds.take(rows).texts.tolist())
+        if graph.row_times is not None:
+            keys.append(graph.row_times.values[rows].tolist())
+        return keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
 
     def groups(self) -> list[list[int | str]]:
         """The ids of flagged nodes that are connected to one another, largest group first.
@@ -140,35 +160,46 @@ class Result(Generic[Fitted]):
         Without a threshold, the nodes that have reasons count as flagged.
         """
         numbers = self.group_numbers()
-        ids, members = self.graph.node_ids[self.order[: len(numbers)]].tolist(), defaultdict(list)
+        ids, members = self.graph.node_ids[self.queue[: len(numbers)]].tolist(), defaultdict(list)
         for node, number in zip(ids, numbers.tolist(), strict=True):
             members[number].append(node)
         return [list(dict.fromkeys(members[number])) for number in sorted(members) if number]
 
     def group_numbers(self) -> Int[np.ndarray, " top"]:
-        """For each flagged row in `order`, its group's number from 1, or 0 if it stands alone."""
+        """For each flagged row in `queue`, its group's number from 1, or 0 if it stands alone."""
         count = len(self.reasons or ()) if self.flags is None else self.flags.sum()
-        return connected_groups(self.graph, self.order[:count])
+        return connected_groups(self.graph, self.queue[:count])
 
     def ranking(self) -> dict[str, np.ndarray]:
         """The score file's columns, in `order`."""
         order = self.order
         columns = {"node": self.graph.node_ids[order], "score": self.scores[order]}
         columns["rank"] = np.arange(1, len(order) + 1)
+        if (kinds := self.graph.row_kinds) is not None and self.graph.target is None:
+            columns["kind"] = kinds.take(order).texts
+            for code in range(len(kinds.levels)):
+                own = kinds.codes[order] == code
+                columns["rank"][own] = np.arange(1, own.sum() + 1)
         if self.graph.row_times is not None:
             columns["time"] = self.graph.row_times.values[order]
         if (flags := self.flags) is not None:
             columns["flag"] = flags[order].astype(np.int8)
         if flags is not None or self.reasons is not None:
-            columns["group"] = pad_rows(self.group_numbers(), len(order))
+            columns["group"] = self._in_order(self.group_numbers(), 0)
         if self.reasons is not None:
             texts = np.array(["; ".join(map(str, each)) for each in self.reasons], object)
-            columns["reason"] = pad_rows(texts, len(order), "")
+            columns["reason"] = self._in_order(texts, "")
         if self.suggested is not None:
-            places = np.zeros(len(order), int)
+            places = np.zeros(len(self.scores), int)
             places[self.suggested] = np.arange(1, len(self.suggested) + 1)
             columns["suggested"] = places[order]
         return columns
+
+    def _in_order(self, of_queue: np.ndarray, fill: Any) -> np.ndarray:
+        """A column of the score file, from its values for the first rows of `queue`."""
+        column = np.full(len(self.order), fill, of_queue.dtype)
+        column[np.flatnonzero(self.is_open[self.order])[: len(of_queue)]] = of_queue
+        return column
 
     def to_frame(self) -> "pd.DataFrame":
         """The `ranking` as a DataFrame."""
@@ -187,5 +218,5 @@ class Result(Generic[Fitted]):
     def __repr__(self) -> str:
         flagged = "" if self.flags is None else f", {self.flags.sum():,} flagged"
         return "\n  ".join(
-            [f"Result({self.method}, {len(self.scores):,} scores{flagged})", *self.notes]
+            [f"Result({self.method}, {len(self.order):,} scores{flagged})", *self.notes]
         )

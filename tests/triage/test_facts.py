@@ -43,7 +43,10 @@ def messy_tables(seed):
         twins
     )
     nodes["label"] = nodes.label | nodes.node.isin([*suspects, *twins])
-    return pd.concat([edges, added], ignore_index=True), nodes.reset_index(drop=True)
+    edges = pd.concat([edges, added], ignore_index=True)
+    is_refund = edges.src.isin(nodes.node[nodes.label == 1][::3]) | (rng.random(len(edges)) < 0.01)
+    edges["relation"] = np.where(is_refund, "refund", "payment")
+    return edges, nodes.reset_index(drop=True)
 
 
 def shows(text, value):
@@ -122,6 +125,11 @@ class Truth:
         assert shows(found["most"], own.amount.max()) and reason.value == own.amount.max()
         assert shows(found["usual"], self.all_amounts.median())
 
+    def category(self, node, reason, own):
+        pattern = r"(?P<edges>\d+) of its (?P<all>\d+) edges? with relation '(?P<level>\w+)'"
+        level = re.match(pattern, reason.text)["level"]
+        assert int(self.told(reason, own[own.relation == level], pattern)["all"]) == len(own)
+
     def counterparties(self, node, reason, own):
         partners = self.partners[node]
         assert reason.value == len(partners)
@@ -199,10 +207,9 @@ def test_every_figure_in_a_reason_is_true_of_the_tables(method, monkeypatch):
             for reason in reasons:
                 truth.check(node, reason)
                 kinds.add(reason.kind)
-    # Only Scout's profile counts twins.
-    assert kinds >= set(get_args(Kind)) - {"none"} - (
-        set() if method in ("Blend", "Scout") else {"twins"}
-    )
+    # Only Scout's profile counts twins, and TGTOD reads no relations.
+    unseen = {"ARC": {"twins"}, "tgtod": {"twins", "category"}}.get(method, set())
+    assert kinds >= set(get_args(Kind)) - {"none"} - unseen
 
 
 def test_a_row_with_a_time_is_told_only_what_had_happened_by_then():

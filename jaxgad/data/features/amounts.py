@@ -13,10 +13,22 @@ from jaxgad.data.graph.graph import Graph
 NOTABLE_RATIO = 3
 
 
-def edge_amounts(graph: Graph) -> dict[str, Float[np.ndarray, " edges"]]:
-    if graph.amounts is None:
-        return {}
-    return dict(zip(graph.amounts.names or (), graph.amounts.numbers.T, strict=True))
+def edge_amounts(
+    graph: Graph, names: Sequence[str] | None = None
+) -> dict[str, Float[np.ndarray, " edges"]]:
+    """All of them, or those that a model names. A column keeps the role that it had in the fit."""
+    amounts = graph.amounts
+    found = (
+        {} if amounts is None else dict(zip(amounts.names or (), amounts.numbers.T, strict=True))
+    )
+    if names is None:
+        return found
+    found |= graph.edge_codes
+    if absent := [name for name in names if name not in found]:
+        raise InputError(
+            f"The model needs amounts in the edge columns {examples(absent)}; the graph lacks them."
+        )
+    return {name: found[name] for name in names}
 
 
 @dataclass(frozen=True)
@@ -47,19 +59,12 @@ class Amounts:
         index = int(np.argmax(list(map(spread, self.names))))
         return Amounts([self.names[index]], [self.sizes[index]])
 
-    def check(self, graph: Graph) -> None:
-        if absent := [name for name in self.names if name not in edge_amounts(graph)]:
-            raise InputError(
-                f"The model needs amounts in the edge columns {examples(absent)}; the graph "
-                "lacks them."
-            )
-
     def describe(self, graph: Graph) -> list[str]:
         """What the edges add, and whether an amount has changed as a new unit would change it."""
         of = f", and statistics of {examples(self.names)}" if self.names else ""
         notes = [f"Added features from the edges: counts in and out{of}."]
         for name, then in zip(self.names, self.sizes, strict=True):
-            now = typical_size(edge_amounts(graph)[name])
+            now = typical_size(edge_amounts(graph, self.names)[name])
             if max(now / then, then / now) > NOTABLE_RATIO:
                 notes.append(f"Drift: a typical {name!r} was {then:.4g}, and is now {now:.4g}.")
         return notes

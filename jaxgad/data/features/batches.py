@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from jaxtyping import Int
 
 from jaxgad.base.programs import HostOrDevice
+from jaxgad.data.features.links import LinkEncoding
 from jaxgad.data.graph.columns import Matrix
 from jaxgad.data.graph.graph import Graph
 from jaxgad.data.graph.padding import SMALL_EDGES, graph_bucket, pad_rows
@@ -36,11 +37,15 @@ class NodeOrder(NamedTuple):
     id_order: Int[AnyArray, " nodes"]
 
 
-def as_graphs_tuple(graph: Graph, features: Matrix) -> jraph.GraphsTuple:
+def as_graphs_tuple(
+    graph: Graph, features: Matrix, links: LinkEncoding | None = None
+) -> jraph.GraphsTuple:
     """Each link in both directions. Sparse features stay on the host in any case."""
     converted = links_of(graph.neighbours)._replace(
         globals=NodeOrder(graph.id_order.astype(np.int32))
     )
+    if links is not None and links != LinkEncoding():
+        converted = converted._replace(edges=links(graph, converted))
     if graph.num_nodes >= LARGE_NODES or graph.neighbours.nnz >= LARGE_LINKS:
         converted = edges_to_device(converted)
     return converted._replace(nodes=placed_like(converted, features))

@@ -24,10 +24,9 @@ def fit_levels(column: Categories) -> list[str]:
 
 def indicators(column: Categories, levels: list[str]) -> sp.csr_array:
     """A column for each level, and a last one for all others. An empty cell sets none."""
-    positions = {level: index for index, level in enumerate(levels)}
-    recoded = np.array([positions.get(level, len(levels)) for level in column.levels], np.int32)
     rows = np.flatnonzero(column.codes >= 0)
-    entries = (np.ones(len(rows), np.float32), (rows, recoded[column.codes[rows]]))
+    recoded = column.recoded(levels, other=len(levels))
+    entries = (np.ones(len(rows), np.float32), (rows, recoded[rows]))
     return sp.csr_array(entries, shape=(len(column.codes), len(levels) + 1))
 
 

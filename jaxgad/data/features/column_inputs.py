@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxgad.base.limits import check_limit
 from jaxgad.data.features.batches import as_graphs_tuple, padded, placed_like, projected
+from jaxgad.data.features.links import LinkEncoding
 from jaxgad.data.features.nodes import NodeEncoding, fit_node_encoding
 from jaxgad.data.features.projection import fit_pca
 from jaxgad.data.graph.columns import to_dense
@@ -24,6 +25,7 @@ class ColumnInputs:
 
     encoding: NodeEncoding
     projection: Projection | None
+    links: LinkEncoding = LinkEncoding()
 
     def describe(self, graph: Graph) -> list[str]:
         return self.encoding.describe(graph)
@@ -54,11 +56,12 @@ def prepare_columns(
         encoding, features = fit_node_encoding(graph, "robust", "auto")
     else:
         encoding, features = frozen.encoding, frozen.encoding(graph)
-    encoded, (rows, columns) = as_graphs_tuple(graph, features), features.shape
+    links = LinkEncoding.of(graph) if frozen is None else frozen.links
+    encoded, (rows, columns) = as_graphs_tuple(graph, features, links), features.shape
     if frozen is None:
         is_plain = 0 < columns <= max(min(most_columns, MOST_VALUES // rows), components)
         projection = None if is_plain else fit_pca(encoded.nodes, components, count=rows)
-        frozen = ColumnInputs(encoding, projection)
+        frozen = ColumnInputs(encoding, projection, links)
     if frozen.projection is not None:
         return frozen, padded(projected(encoded, frozen.projection))
     return frozen, padded(encoded._replace(nodes=placed_like(encoded, to_dense(encoded.nodes))))

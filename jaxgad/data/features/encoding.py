@@ -25,7 +25,7 @@ Scaling = Literal["robust", "rows", "none"]
 # This many mostly-zero columns are a bag of words, whose relative sizes mean something.
 BAG_COLUMNS = 200
 BAG_TAIL_START = 1000.0
-SPARSE_BELOW = 0.1
+SPARSE_BELOW, LEAST_OF_KIND = 0.1, 10
 # A median that has moved by this many typical deviations is reported; a sample suffices to see it.
 NOTABLE_MOVE, DRIFT_SAMPLE = 2.0, 1000
 
@@ -47,6 +47,7 @@ class ColumnEncoding:
         scaled, scales: the columns that have their own scale, and those scales.
         shared, unit: the columns that keep their relative sizes, and their common divisor.
         texts, levels: the text columns that it uses, and the levels of each.
+        kinds, kind_scales: the kinds of node that have scales of their own, and those scales.
     """
 
     scaling: Scaling
@@ -58,12 +59,45 @@ class ColumnEncoding:
     unit: float
     texts: Sequence[str]
     levels: Sequence[list[str]]
+    kinds: Sequence[str] = ()
+    kind_scales: Sequence[Scales] = ()
 
-    def __call__(self, columns: Columns) -> Matrix:
+    def __call__(self, columns: Columns, kinds: Categories | None = None) -> Matrix:
         """Encode columns that match those it was fitted to, by name where they have names."""
         places = self._places(columns)
         vectors = _separate(columns.numbers, places[self.scaled])
-        return self._join(columns, apply_scales(vectors, self.scales, columns.rows), places)
+        scaled = apply_scales(vectors, self.scales, columns.rows)
+        for rows, scales in zip(self.rows_by_kind(kinds), self.kind_scales, strict=True):
+            scaled[rows] = apply_scales([each[rows] for each in vectors], scales, len(rows))
+        return self._join(columns, scaled, places)
+
+    def rows_by_kind(self, kinds: Categories | None) -> list[Int[np.ndarray, " own"]]:
+        """The rows of each of its `kinds`."""
+        if self.kinds and kinds is None:
+            raise InputError(
+                f"The model was fitted to the kinds {examples(self.kinds)}, and this graph has no "
+                "kinds. Read it with the same columns and options."
+            )
+        codes = kinds and kinds.recoded(self.kinds)
+        return [np.flatnonzero(codes == code) for code in range(len(self.kinds))]
+
+    def rescaled(self, columns: Columns, kinds: Categories | None) -> "ColumnEncoding":
+        """With the scales of these columns, but for any that are constant here."""
+        vectors = _separate(columns.numbers, self._places(columns)[self.scaled])
+        found = fit_scales(vectors)
+        pooled = replace(self, scales=np.where(found[:, 1:2] > 0, found, self.scales))
+        return pooled._with_kind_scales(vectors, kinds)
+
+    def _with_kind_scales(
+        self, vectors: list[np.ndarray], kinds: Categories | None
+    ) -> "ColumnEncoding":
+        def scales_of(rows: np.ndarray) -> Scales:
+            found = fit_scales([each[rows] for each in vectors])
+            # A column that is constant within the kind is measured as it is over all kinds.
+            found[:, 1:] = np.where(found[:, 1:2] > 0, found[:, 1:], self.scales[:, 1:])
+            return found
+
+        return replace(self, kind_scales=list(map(scales_of, self.rows_by_kind(kinds))))
 
     def input_columns(self) -> list[InputColumn]:
         numeric = [
@@ -128,7 +162,7 @@ class ColumnEncoding:
         far = np.maximum(*((side * deviations > NOTABLE_MOVE).mean(1) for side in (1, -1)))
         return np.sort(places[far > 0.6])
 
-    def describe(self, columns: Columns) -> list[str]:
+    def describe(self, columns: Columns, kinds: Categories | None = None) -> list[str]:
         """What encoding these columns imputes, pools or ignores, and which have drifted."""
 
         def titles(positions: np.ndarray) -> list[str]:
@@ -136,6 +170,8 @@ class ColumnEncoding:
 
         notes, used = [], self._places(columns)[np.r_[self.scaled, self.shared]]
         gaps = _count_gaps(columns.numbers)[used]
+        for rows in self.rows_by_kind(kinds) if gaps.any() else ():  # A kind may lack a column.
+            gaps -= len(rows) * (_count_gaps(columns.numbers[rows])[used] == len(rows))
         if gaps.any():
             notes.append(
                 f"Filled {gaps.sum():,} missing or infinite values with the median, in "
@@ -157,7 +193,9 @@ class ColumnEncoding:
         return notes
 
 
-def fit_encoding(columns: Columns, scaling: Scaling = "robust") -> tuple[ColumnEncoding, Matrix]:
+def fit_encoding(
+    columns: Columns, scaling: Scaling = "robust", kinds: Categories | None = None
+) -> tuple[ColumnEncoding, Matrix]:
     """An encoding fitted to these columns, and the columns encoded by it."""
     numbers = columns.numbers
     everything = np.arange(numbers.shape[1])
@@ -195,7 +233,19 @@ def fit_encoding(columns: Columns, scaling: Scaling = "robust") -> tuple[ColumnE
     if scaling == "robust" and len(shared):
         order = _order_by_content(encoding._share(numbers[:, shared]))
         encoding = replace(encoding, shared=shared[order])
-    return encoding, encoding._join(columns, scaled, everything)
+    if kinds is None or not (own_kinds := _scaled_kinds(kinds)):
+        return encoding, encoding._join(columns, scaled, everything)
+    encoding = replace(encoding, kinds=own_kinds)._with_kind_scales(_separate(numbers, own), kinds)
+    return encoding, encoding(columns, kinds)
+
+
+def _scaled_kinds(kinds: Categories) -> list[str]:
+    """Largest first. The rarest kinds share the scales of all nodes."""
+    counts = np.bincount(kinds.codes)
+    order = np.argsort(-counts, kind="stable")
+    return kinds.levels[order[counts[order] >= LEAST_OF_KIND]].tolist() * bool(
+        counts.max() < len(kinds.codes)
+    )
 
 
 def side_by_side(blocks: Sequence[Matrix]) -> Matrix:

@@ -55,6 +55,9 @@ class LabelCopies:
             graph,
             columns=_without(graph.columns, self.of_nodes),
             amounts=amounts if amounts and amounts.width else None,
+            edge_categories={
+                k: v for k, v in graph.edge_categories.items() if k not in self.of_edges
+            },
             notes=tuple(dict.fromkeys([*graph.notes, note])),
         )
 
@@ -91,7 +94,8 @@ def _screened(columns: Columns, labels: Labels) -> Iterator[int]:
 
 def _edge_copies(graph: Graph, labels: Labels) -> Iterator[str]:
     """Columns with one value on normal nodes' edges, and another on some of each anomaly's."""
-    for name, values in edge_amounts(graph).items():
+    codes = {name: each.codes for name, each in graph.edge_categories.items()}
+    for name, values in (edge_amounts(graph) | codes).items():
         sample = _spaced(values, SCREENED_EDGES)
         counts = np.unique(sample, return_counts=True)[1]
         if len(counts) > MOST_CODES and counts.max() < 0.25 * len(sample):

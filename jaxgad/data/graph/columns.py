@@ -1,8 +1,8 @@
 """A graph's feature columns as they were read, before any scaling."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +20,41 @@ class Categories(NamedTuple):
 
     codes: Int[np.ndarray, " rows"]
     levels: Shaped[np.ndarray, " levels"]
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Categories":
+        levels, codes = np.unique(values, return_inverse=True)
+        return cls(
+            codes.astype(np.int32), np.array([str(each).casefold() for each in levels], object)
+        )
+
+    @property
+    def texts(self) -> Shaped[np.ndarray, " rows"]:
+        return np.append(self.levels, "")[self.codes]
+
+    def take(self, rows: Any) -> "Categories":
+        return Categories(self.codes[rows], self.levels)
+
+    def extended(self, rows: int) -> "Categories":
+        """With empty cells up to this many rows."""
+        codes = np.pad(self.codes, (0, rows - len(self.codes)), constant_values=-1)
+        return Categories(codes, self.levels)
+
+    def recoded(
+        self, levels: Sequence[str], empty: int = -1, other: int = -1
+    ) -> Int[np.ndarray, " rows"]:
+        """Each row's position in other levels."""
+        positions = {level: index for index, level in enumerate(levels)}
+        codes = [positions.get(level, other) for level in self.levels]
+        return np.array([*codes, empty], np.int32)[self.codes]
+
+
+class ColumnRole(NamedTuple):
+    """What one column of a user's table was taken for."""
+
+    table: str
+    column: str
+    role: str
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The graph that every reader makes and every detector takes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,15 +9,17 @@ import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Bool, Float, Int, Shaped
 
-from jaxgad.base.errors import InputError
+from jaxgad.base.errors import InputError, examples
 from jaxgad.base.limits import check_limit
-from jaxgad.data.graph.columns import Columns, Matrix
+from jaxgad.data.graph.columns import Categories, ColumnRole, Columns, Matrix
 from jaxgad.data.graph.periods import Period
 from jaxgad.data.graph.randomness import sample_rows
 from jaxgad.data.graph.times import Times
 
 UNKNOWN, NORMAL, ANOMALOUS = -1, 0, 1
 NO_SPLIT, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
+# The names of the edge columns that have a role of their own.
+RELATION, WEIGHT = "relation", "weight"
 
 Labels = Int[np.ndarray, " rows"]
 Scores = Float[np.ndarray, " rows"]
@@ -40,10 +43,14 @@ class Graph:
     table has a time column: there it is a (node, time) pair, and a node may have none or many.
 
     Attributes:
-        nodes: the distinct ids, all integers or all text.
+        nodes: the ids, all integers or all text. They are distinct within each kind.
+        kinds: each node's kind, if there are kinds.
+        target: the kind to score, if not all are.
         src, dst: each edge's ends as positions in `nodes`, repeats and self loops included.
         columns: the features of each row.
-        amounts: the numeric columns of each edge, if there are any.
+        amounts: the quantities on each edge, if there are any. One may be the `weight`.
+        edge_categories: the edges' text columns. One may be the `relation`.
+        edge_codes: numeric edge columns that are codes or times. A saved model may read them.
         edge_times: when each edge happened.
         row_nodes, row_times: each row's key, where rows are (node, time) pairs.
         labels: 1 anomalous, 0 normal, -1 unknown.
@@ -52,6 +59,7 @@ class Graph:
         numbered: whether the ids are only row numbers, as in a matrix file.
         stated_as_of: the time that the node table describes, in epoch seconds, if it was given.
         kept: columns that stay features even if they repeat the label.
+        roles: what each column of the tables was taken for.
         notes: what reading merged, added or left out.
     """
 
@@ -59,7 +67,11 @@ class Graph:
     src: Int[np.ndarray, " edges"]
     dst: Int[np.ndarray, " edges"]
     columns: Columns
+    kinds: Categories | None = None
+    target: str | None = None
     amounts: Columns | None = None
+    edge_categories: Mapping[str, Categories] = field(default_factory=dict)
+    edge_codes: Mapping[str, Float[np.ndarray, " edges"]] = field(default_factory=dict)
     edge_times: Times | None = None
     row_nodes: Int[np.ndarray, " rows"] | None = None
     row_times: Times | None = None
@@ -69,6 +81,7 @@ class Graph:
     numbered: bool = False
     stated_as_of: float | None = None
     kept: tuple[str, ...] = ()
+    roles: tuple[ColumnRole, ...] = ()
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -94,6 +107,8 @@ class Graph:
             ("labels", self.labels, rows),
             ("split entries", self.split, rows),
             ("node times", self.row_times and self.row_times.values, rows),
+            ("kinds", self.kinds and self.kinds.codes, (self.num_nodes, "nodes")),
+            *((f"{name}s", each.codes, edges) for name, each in self.edge_categories.items()),
             ("edge targets", self.dst, edges),
             ("amounts", self.amounts and self.amounts.numbers, edges),
             ("edge times", self.edge_times and self.edge_times.values, edges),
@@ -127,6 +142,59 @@ class Graph:
         """The rows of these nodes, which are sorted."""
         return nodes if self.row_nodes is None else np.flatnonzero(np.isin(self.row_nodes, nodes))
 
+    @property
+    def row_kinds(self) -> Categories | None:
+        return (
+            self.kinds if self.row_nodes is None else self.kinds and self.kinds.take(self.row_nodes)
+        )
+
+    def is_kind(self, kind: str | None) -> Bool[np.ndarray, " rows"]:
+        """Which rows are of this kind. All are of the kind None."""
+        if kind is None or self.row_kinds is None:
+            return np.ones(self.num_rows, bool)
+        return self.row_kinds.recoded([kind]) == 0
+
+    def labelled_kind(self, labels: Labels | None) -> str | None:
+        """The one kind that has labels, if it is one of several."""
+        if labels is None or self.row_kinds is None or len(self.row_kinds.levels) < 2:
+            return None
+        found = np.unique(self.row_kinds.codes[labels != UNKNOWN])
+        return str(self.row_kinds.levels[found[0]]) if len(found) == 1 else None
+
+    @cached_property
+    def shares_ids(self) -> bool:
+        """Whether some id stands for nodes of several kinds."""
+        return self.kinds is not None and len(set(self.nodes.tolist())) < self.num_nodes
+
+    def node_names(self, nodes: Any) -> list[int | str]:
+        """The ids of these nodes, each after its kind where the id alone would not tell."""
+        ids = self.nodes[nodes].tolist()
+        if self.kinds is None or not self.shares_ids:
+            return list(ids)
+        return [f"{kind} {id}" for kind, id in zip(self.kinds.take(nodes).texts, ids, strict=True)]
+
+    def with_target(self, kind: str) -> "Graph":
+        """The same graph, of which only this kind is scored. The others still inform it."""
+        if self.kinds is None:
+            raise InputError(
+                f"The target is {kind!r}, but the graph has no kinds. Give the node table a 'kind' "
+                "column, or name the kinds with --src-kind and --dst-kind."
+            )
+        levels, target = self.kinds.levels.tolist(), str(kind).strip().casefold()
+        if (target := target if target in levels else target.removesuffix("_id")) not in levels:
+            raise InputError(f"The graph has no kind {kind!r}, only {examples(levels, 12)}.")
+        return self if target == self.target else replace(self, target=target)
+
+    @property
+    def weights(self) -> Float[np.ndarray, " edges"] | None:
+        if self.amounts is None or WEIGHT not in (names := self.amounts.names or ()):
+            return None
+        return self.amounts.numbers[:, names.index(WEIGHT)]
+
+    @property
+    def relations(self) -> Categories | None:
+        return self.edge_categories.get(RELATION)
+
     @cached_property
     def as_of(self) -> float | None:
         """The time that the node table describes: as stated, or else that of the last edge."""
@@ -147,6 +215,8 @@ class Graph:
         rows = np.arange(self.num_rows)
         if self.row_times is not None:
             rows = np.argsort(self.row_times.values, kind="stable")
+        if self.row_kinds is not None:
+            rows = rows[np.argsort(self.row_kinds.codes[rows], kind="stable")]
         return rows[np.argsort(self.node_ids[rows], kind="stable")]
 
     @cached_property
@@ -191,6 +261,8 @@ class Graph:
             src=self.src[edges],
             dst=self.dst[edges],
             amounts=self.amounts and self.amounts.take(edges),
+            edge_categories={name: c.take(edges) for name, c in self.edge_categories.items()},
+            edge_codes={name: values[edges] for name, values in self.edge_codes.items()},
             edge_times=times and times.take(edges),
         )
 
@@ -214,7 +286,10 @@ class Graph:
             src=places[linked.src],
             dst=places[linked.dst],
             columns=self.columns if len(rows) == self.num_rows else self.columns.take(rows),
+            kinds=self.kinds and self.kinds.take(nodes),
             amounts=linked.amounts,
+            edge_categories=linked.edge_categories,
+            edge_codes=linked.edge_codes,
             edge_times=linked.edge_times,
             row_nodes=None if self.row_nodes is None else places[self.row_nodes[rows]],
             row_times=self.row_times and self.row_times.take(rows),
@@ -229,6 +304,8 @@ class Graph:
     def __repr__(self) -> str:
         parts = [f"{self.num_nodes:,} nodes", f"{self.num_edges:,} edges"]
         parts.append(f"{self.columns.width:,} features")
+        for name, found in [("kinds", self.kinds), ("relations", self.relations)]:
+            parts += [f"{len(found.levels):,} {name}"] if found and len(found.levels) > 1 else []
         if self.row_nodes is not None:
             parts.append(f"{self.num_rows:,} (node, time) rows")
         if self.labels is not None:

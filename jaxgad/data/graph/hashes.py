@@ -19,6 +19,8 @@ def hash_ids(ids: Shaped[np.ndarray, " nodes"]) -> Int[np.ndarray, " nodes"]:
 
 def hash_rows(graph: Graph, rows: np.ndarray | slice = slice(None)) -> Int[np.ndarray, " chosen"]:
     hashes = hash_ids(graph.node_ids[rows])
+    if graph.row_kinds is not None and graph.shares_ids:
+        hashes ^= hash_ids(graph.row_kinds.levels)[graph.row_kinds.codes[rows]]
     if graph.row_times is None:
         return hashes
     return hashes << 31 ^ hash_ids(graph.row_times.points[rows])

@@ -1,22 +1,23 @@
-"""Dates and times in their usual spellings, as UTC.
+"""Dates in their usual spellings, as UTC.
 
-A text is cut into its clock, which Arrow reads for all rows at once, and its calendar day, of
-which even a huge table has few.
+Arrow reads ISO 8601. Any other text is cut into its day, its minute and its seconds. Even a huge
+table has few different days and minutes, so dateutil reads those.
 """
 
 import re
-from datetime import date, datetime
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil.parser import parse
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Bool, Shaped
 
-from jaxgad.data.graph.times import TICKS_PER_SECOND, Times
-from jaxgad.data.readers.numbers import MISSING, NumberReader, matches, per_row
+from jaxgad.data.readers.numbers import MISSING
 from jaxgad.data.readers.schema import Schema
-from jaxgad.data.readers.table import Column
+from jaxgad.data.readers.table import Column, cast_in_threads, matches
 
 Datetimes = Shaped[np.ndarray, " rows"]
 
@@ -25,131 +26,123 @@ LOOKS_DATED = (
     rf"(?i)^(\d{{1,4}}[-/.] ?\d\d?[-/.] ?\d{{1,4}}([^\d.]|$)|(19|20)\d\d[-/]\d\d$|\d{{8}}T"
     rf"|([a-z]{{3,9}},? )?(\d\d?(st|nd|rd|th|\.)?[- ]?)?({MONTH})[a-z]*[-.,/ ]*\d)"
 )
-CLOCK = (
-    r"(?i)^(?P<before>.*?\d)(?:T|,?\s+(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
-    r"(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?"
-    r"\s*(?P<utc>Z|UTC|GMT)?\s*(?:(?P<east>[+-]\d\d?):?(?P<east_minutes>\d\d)?)?(?P<after>.*)$"
+PARTS = (
+    r"(?i)^(?P<day>.*?\d)(?:(?:T|,? (?:at )?)(?P<minute>\d\d?:\d\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))?"
+    r" ?(?P<half>[ap]\.?m\b\.?)? ?(?P<zone>[a-z/_]*(?:[+-][\d:]+)?)(?P<year> \d{4})?)?$"
 )
 DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})")
-# Epoch seconds from 1973 to 2286. Each finer unit is a thousand times larger, so they never meet.
-EPOCH_SECONDS = (1e8, 1e10)
+# Hours east of UTC. IST and CST are not here, since each names several zones.
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "mez": 1, "cest": 2}
+ZONES |= {"mesz": 2, "eet": 2, "eest": 3, "msk": 3, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9}
+ZONES |= {"aest": 10, "aedt": 11, "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7}
+ZONES |= {"pdt": -7, "pst": -8}
+
+
+def looks_dated(column: Column) -> bool:
+    if not column.is_text:
+        return pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type)
+    sample = column.top
+    return bool(matches(sample, LOOKS_DATED).sum() > 0.5 * (~matches(sample, MISSING)).sum())
 
 
 def read_dates(column: Column, schema: Schema) -> Datetimes | None:
     """The column's datetimes, with NaT where missing, or None if it does not hold dates."""
-    kind = column.values.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return column.values.to_numpy().astype("datetime64[us]")
+    if not looks_dated(column):
+        return None
     if not column.is_text:
-        return None
-    sample = column.values.drop_null()[:1000].combine_chunks()
-    if matches(sample, LOOKS_DATED).sum() <= 0.5 * (~matches(sample, MISSING)).sum():
-        return None
+        return column.values.to_numpy().astype("datetime64[us]")
     for iso in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         try:
-            sample.cast(iso)
-            return column.values.cast(iso).to_numpy()
+            column.top.cast(iso)
+            return cast_in_threads(column.values, iso)
         except pa.ArrowInvalid:
             continue
-    return per_row(_parse(column, schema), column, "NaT")
-
-
-def read_times(column: Column, numbers: NumberReader, schema: Schema) -> Times:
-    """A time column: dates, epoch times or plain steps, with none missing."""
-    values = read_dates(column, schema)
-    if values is None and (values := numbers.read(column)) is None:
-        raise column.error(~column.empty, "is neither a date nor a number.")
-    if not (given := np.isfinite(values)).all():
-        raise column.error(~given, "is not a time, and every row needs one.")
-    if values.dtype.kind == "M":
-        return Times(values, 1.0)
-    if schema.time_unit == "auto" and (days := _compact_dates(values)) is not None:
-        return Times(days, 1.0)
-    unit = _epoch_unit(column, values) if schema.time_unit == "auto" else schema.time_unit
-    if pa.types.is_integer(column.values.type):
-        values = column.values.to_numpy()
-    elif (values % 1 == 0).all() and np.abs(values).max(initial=0) < 2**63:
-        values = values.astype(np.int64)
-    return Times(values, TICKS_PER_SECOND.get(unit))
-
-
-def _epoch_unit(column: Column, values: Float[np.ndarray, " rows"]) -> str:
-    low, high = EPOCH_SECONDS
-    within = {
-        unit: (values >= low * TICKS_PER_SECOND[unit]) & (values < high * TICKS_PER_SECOND[unit])
-        for unit in ("s", "ms", "us", "ns")
-    }
-    unit = max(within, key=lambda unit: within[unit].sum())
-    if not len(values) or not np.any(list(within.values()), axis=0).all():
-        return "steps"
-    if not within[unit].all():
-        raise column.error(~within[unit], f"is not in epoch {unit}, as most of its column is.")
-    return unit
-
-
-def _compact_dates(values: Float[np.ndarray, " rows"]) -> Datetimes | None:
-    """Numbers such as 20240131 or 20240131235959, if all of them are dates."""
-    for layout, scale in [("%Y%m%d", 1), ("%Y%m%d%H%M%S", 1e6)]:
-        if len(values) and 1900e4 * scale < values.min() and values.max() < 2100e4 * scale:
-            texts = pa.array(values.astype(np.int64)).cast(pa.string())
-            dates = pc.strptime(texts, layout, "us", error_is_null=True)
-            return None if dates.null_count else dates.to_numpy()
-    return None
+    return column.per_row(_parse(column, schema), "NaT")
 
 
 def _parse(column: Column, schema: Schema) -> Datetimes:
     """One datetime for each of the column's distinct texts."""
-    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(column.distinct[0]), r"\pZ+", " ")
-    texts = pc.replace_substring_regex(texts, r"^(\d{8}T\d\d)(\d\d)(\d\d)", r"\1:\2:\3")
-    parts = pc.extract_regex(texts.cast(pa.string()), CLOCK)
-    before, after = pc.struct_field(parts, "before"), pc.struct_field(parts, "after")
-    days = pc.utf8_trim_whitespace(pc.binary_join_element_wise(before, after, " "))
-    days = pc.coalesce(days, texts.cast(pa.string()))
-    days = days.dictionary_encode()
-    spelled, which = days.dictionary.to_pylist(), days.indices.to_numpy()
+    texts = pc.utf8_trim_whitespace(column.distinct[0]).cast(pa.string())
+    for spelling in [
+        (r"\pZ+", " "),
+        (r"^(\d{8}T\d\d)(\d\d)(\d\d)", r"\1:\2:\3"),
+        (r"(:\d\d),(\d)", r"\1.\2"),
+    ]:
+        texts = pc.replace_substring_regex(texts, *spelling)
+    parts = pc.extract_regex(texts, PARTS)
+
+    def part(*names: str) -> pa.Array:
+        return pc.binary_join_element_wise(
+            *(pc.struct_field(parts, name).fill_null("") for name in names), ""
+        )
 
     def refuse(bad: Bool[np.ndarray, " distinct"], problem: str) -> None:
         if bad.any():
-            raise column.error(per_row(bad, column, False), problem)
+            raise column.error(column.per_row(bad, False), problem)
 
-    order = _day_order(spelled) if schema.date_order == "auto" else schema.date_order
-    calendar = np.array([_day(day, order or "dmy") for day in spelled], "datetime64[us]")
-    seconds, zoned, offsets = _clock(parts)
+    days, zones = part("day", "year"), part("zone")
+    order = (
+        _day_order(days.unique().to_pylist()) if schema.date_order == "auto" else schema.date_order
+    )
+    calendar = _each(days, lambda day: _day(day, order or "dmy"), "datetime64[us]")
+    seconds = pc.utf8_lpad(part("second"), 1, "0").cast(pa.float64()).to_numpy()
+    clock = _each(part("minute", "half"), _minutes, float) * 60 + seconds
+    moments = calendar + np.round(clock * 1e6).astype("timedelta64[us]")
+    for zone in filter(None, zones.unique().to_pylist()):
+        own = pc.equal(zones, zone).to_numpy(zero_copy_only=False)
+        moments[own] = _in_utc(moments[own], zone)
     refuse(
-        (np.isnat(calendar[which]) | np.isnan(seconds)) & ~matches(texts, MISSING),
+        np.isnat(moments) & ~matches(texts, MISSING),
         "is not a date like the rest of its column. Write dates one way, such as "
         "2024-01-31 18:30, and a time zone as an offset, such as +01:00.",
     )
     if order is None:
-        swapped = np.array([_day(day, "mdy") for day in spelled], "datetime64[us]")
         refuse(
-            ((calendar != swapped) & ~np.isnat(calendar))[which],
+            (calendar != _each(days, lambda day: _day(day, "mdy"), calendar.dtype))
+            & ~np.isnat(calendar),
             "may put the day or the month first. Say which with --date-order dmy or mdy.",
         )
-    if offsets.any():
-        local = parts.is_valid().to_numpy(zero_copy_only=False) & ~zoned
-        refuse(local, "has no time zone, but others in its column have one.")
-    return calendar[which] + np.round((seconds - offsets) * 1e6).astype("timedelta64[us]")
+    if matches(zones, r"(?i)[1-9]|^(?:[^zug]|u[^t]|g[^m])").any():
+        is_local = matches(part("minute"), ".") & ~matches(zones, ".")
+        refuse(is_local, "has no time zone, but others in its column have one.")
+    return moments
 
 
-def _clock(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Seconds into the day (NaN if impossible), whether there is a zone, and its offset."""
+def _each(texts: pa.Array, read: Callable[[str], Any], dtype: Any) -> np.ndarray:
+    """Read each distinct text once. One that cannot be read is NaN or NaT."""
 
-    def text(name: str) -> pa.Array:
-        return pc.struct_field(parts, name).fill_null("")
+    def attempt(text: str) -> Any:
+        try:
+            return read(text)
+        except (ValueError, OverflowError):
+            return None
 
-    def number(name: str) -> np.ndarray:
-        digits = pc.replace_substring(text(name), ",", ".")
-        return pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.float64()).to_numpy()
+    encoded = texts.dictionary_encode()
+    return np.array(list(map(attempt, encoded.dictionary.to_pylist())), dtype)[
+        encoded.indices.to_numpy()
+    ]
 
-    hour, minute, second, east = map(number, ("hour", "minute", "second", "east"))
-    possible = (hour <= 24) & (minute < 60) & (second < 61)
-    hour = np.where(
-        matches(text("half"), "."), hour % 12 + 12 * matches(text("half"), "[pP]"), hour
-    )
-    offsets = np.copysign(np.abs(east) * 3600 + number("east_minutes") * 60, east)
-    zoned = matches(text("utc"), ".") | matches(text("east"), ".")
-    return np.where(possible, hour * 3600 + minute * 60 + second, np.nan), zoned, offsets
+
+def _minutes(clock: str) -> int:
+    if clock in ("", "24:00"):
+        return 24 * 60 * bool(clock)
+    time = parse(clock)
+    return 60 * time.hour + time.minute
+
+
+def _in_utc(local: Datetimes, zone: str) -> Datetimes:
+    """The zone is an offset, an abbreviation or a place. NaT if it is unknown."""
+    name, sign, hours, minutes = re.findall(r"([^+-]*)(?:([+-])(\d\d?):?(\d\d)?)?", zone)[0]
+    if name and name.lower() not in ZONES:
+        try:
+            placed = pc.assume_timezone(
+                pa.array(local), zone, ambiguous="earliest", nonexistent="latest"
+            )
+            return placed.to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return np.full_like(local, "NaT")
+    east = (60 * int(hours or 0) + int(minutes or 0)) * (-1 if sign == "-" else 1)
+    return local - np.timedelta64(east if sign else 60 * ZONES[name.lower()], "m")
 
 
 def _day_order(days: list[str]) -> str | None:
@@ -162,17 +155,13 @@ def _day_order(days: list[str]) -> str | None:
     return "dmy" if all(match[2] == "." for match in found) else None
 
 
-def _day(text: str, order: str) -> date | None:
-    try:
-        if match := DAY_AND_MONTH.fullmatch(text):
-            # dateutil would swap a day and a month that do not fit, row by row.
-            fields = "%d %m" if order == "dmy" else "%m %d"
-            year = "%Y" if len(match[4]) == 4 else "%y"
-            return datetime.strptime(" ".join(match.group(1, 3, 4)), f"{fields} {year}").date()
-        # It also fills in what is absent, so a real year and month survive a change of default.
-        first, second = (parse(text, default=datetime(2000 + n, n, 1)) for n in (1, 2))
-    except (ValueError, OverflowError):
-        return None
+def _day(text: str, order: str) -> datetime | None:
+    if match := DAY_AND_MONTH.fullmatch(text):
+        # dateutil would swap a day and a month that do not fit, row by row.
+        fields = ("%d %m" if order == "dmy" else "%m %d") + (" %Y" if len(match[4]) == 4 else " %y")
+        return datetime.strptime(" ".join(match.group(1, 3, 4)), fields)
+    # It also fills in what is absent, so a real year and month survive a change of default.
+    first, second = (parse(text, default=datetime(2000 + n, n, 1), ignoretz=True) for n in (1, 2))
     year_first = re.match(r"\d{4}\D(\d\d?)\b", text)
     swapped = year_first is not None and int(year_first[1]) != first.month
-    return first.date() if first == second and not swapped else None
+    return first if first == second and not swapped else None

@@ -12,8 +12,12 @@ from jaxgad.data.graph.graph import Graph
 from jaxgad.data.readers.arrays import from_arrays
 from jaxgad.data.readers.catalogue import DATASETS
 from jaxgad.data.readers.downloads import fetch
+from jaxgad.data.readers.formats import DGL_ADVICE, WORKBOOK_SUFFIXES, check_format
+from jaxgad.data.readers.frames import from_networkx
+from jaxgad.data.readers.graphs_tuples import from_jraph
 from jaxgad.data.readers.matrix_files import read_mat, read_npz
-from jaxgad.data.readers.paths import existing_file, find_table
+from jaxgad.data.readers.paths import existing_path, find_table, is_part_folder
+from jaxgad.data.readers.pyg import from_pyg
 from jaxgad.data.readers.schema import Schema, column_key
 from jaxgad.data.readers.temporal_benchmarks import read_benchmark
 
@@ -24,10 +28,10 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
     """Read a graph. The sources are never modified.
 
     Args:
-        source: an edge table (CSV, TSV, Parquet or a DataFrame), a folder with `edges.*` and
-            perhaps `nodes.*`, a `.mat` or `.npz` file, the raw files of Elliptic,
-            DGraph-Fin or FiGraph, a name that `jaxgad datasets` lists, "demo", a sparse
-            adjacency matrix, a NetworkX graph, a PyG `Data` or a `jraph.GraphsTuple`.
+        source: an edge table (CSV, TSV, Parquet, JSON Lines, a workbook or a DataFrame), a folder
+            with `edges.*` and perhaps `nodes.*`, a `.mat` or `.npz` file, the raw files of
+            Elliptic, DGraph-Fin or FiGraph, a name that `jaxgad datasets` lists, "demo", a sparse
+            adjacency matrix, a NetworkX graph, a PyG graph or a `jraph.GraphsTuple`.
         nodes: the node table that goes with an edge table.
         schema: other names for columns and labels, and how to read ambiguous values.
 
@@ -36,6 +40,8 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
     """
     schema = schema or Schema()
     graph = _read(source, nodes, schema)
+    if schema.target is not None:
+        graph = graph.with_target(schema.target)
     if schema.as_of is not None:
         graph = replace(graph, stated_as_of=schema.as_of_seconds())
     return replace(graph, kept=tuple(map(column_key, schema.keep))) if schema.keep else graph
@@ -45,17 +51,26 @@ def _read(source: Any, nodes: Any, schema: Schema) -> Graph:
     if isinstance(source, str | os.PathLike):
         source = fetch(source) if _is_dataset(source) else Path(source).expanduser()
     if isinstance(nodes, str | os.PathLike):
-        nodes = existing_file(Path(nodes))
+        nodes = existing_path(nodes)
     if isinstance(source, Path) and source.is_dir() and (edges := find_table(source, "edges")):
         source, nodes = edges, find_table(source, "nodes") if nodes is None else nodes
     if (graph := _read_whole(source, schema)) is None:
         # Arrow is imported only for tables.
         from jaxgad.data.readers.tables import read_tables
 
-        return read_tables(source, nodes, schema)
+        return read_tables(source, _own_nodes(source, schema) if nodes is None else nodes, schema)
     if nodes is not None:
         raise InputError("A node table goes only with an edge table; this graph has its own nodes.")
     return graph
+
+
+def _own_nodes(source: Any, schema: Schema) -> Path | None:
+    """A workbook may hold the node table too."""
+    if not isinstance(source, Path) or source.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return None
+    from jaxgad.data.readers.workbooks import sheets_with
+
+    return source if sheets_with(source, [schema.node_column]) else None
 
 
 def check_source(source: Any) -> None:
@@ -80,16 +95,29 @@ def _read_whole(source: Any, schema: Schema) -> Graph | None:
             return demo_graph()
         if (benchmark := read_benchmark(source, schema)) is not None:
             return benchmark
-        if source.is_dir():
-            raise InputError(f"{source} holds no edges.csv, edges.tsv or edges.parquet.")
-        reader = MATRIX_READERS.get(existing_file(source).suffix.lower())
+        if existing_path(source).is_dir() and not is_part_folder(source):
+            raise InputError(f"{source} holds no edges.csv, edges.parquet or the like.")
+        check_format(source)
+        reader = MATRIX_READERS.get(source.suffix.lower())
         return reader(source) if reader else None
     if isinstance(source, Graph):
         return source
     if sp.issparse(source):
         return from_arrays(adjacency=source)
-    if hasattr(source, "columns"):
-        return None
-    from jaxgad.data.readers.interop import from_object
+    return None if hasattr(type(source), "columns") else _from_object(source, schema)
 
-    return from_object(source, schema)
+
+def _from_object(source: Any, schema: Schema) -> Graph:
+    """Another library's graph. That library is not imported."""
+    if hasattr(source, "senders"):
+        return from_jraph(source)
+    if hasattr(source, "ndata"):
+        raise InputError(f"This is a graph of DGL's, which is not read. {DGL_ADVICE}")
+    if hasattr(source, "is_multigraph"):
+        return from_networkx(source, schema)
+    if hasattr(source, "stores") or hasattr(source, "edge_index"):
+        return from_pyg(source)
+    raise InputError(
+        f"Cannot read a graph from a {type(source).__name__}. Give a path, a DataFrame, or a "
+        "NetworkX, PyG or jraph graph; for NumPy arrays, call jaxgad.from_arrays."
+    )

@@ -16,7 +16,7 @@ from jaxgad.storage.atomic import replacing
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_SECONDS, MOST_BYTES, CHUNK_BYTES = 60, 2**31, 2**20
+TIMEOUT_SECONDS = 60
 
 
 def dataset_folder(name: str) -> Path:
@@ -56,23 +56,18 @@ def _fetch_file(name: str, file: File) -> None:
 
 
 def _download(url: str, path: Path, file: File) -> None:
-    from http.client import HTTPException
-    from urllib.request import urlopen
+    import pooch
 
     log.info("Downloading %s to %s.", file.name, path.parent)
-    # A mirror's address may hold a token, so messages give the file's home.
+    # A mirror's address may hold a token, so messages give the file's home, and no error's text.
     remedy = f"Try again, or save {file.url} as {path}"
     with replacing(path) as staging:
         try:
-            with urlopen(url, timeout=TIMEOUT_SECONDS) as response, staging.open("wb") as out:
-                while chunk := response.read(CHUNK_BYTES):
-                    if out.tell() > MOST_BYTES:
-                        raise OSError("it is far larger than the real file")
-                    out.write(chunk)
-                if getattr(response, "length", None):
-                    raise OSError(f"it was cut off {response.length:,} bytes early")
-        except (OSError, ValueError, HTTPException) as error:
-            raise InputError(f"Could not download {file.name}: {error}. {remedy}") from error
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**20)(url, str(staging), None)
+        except OSError as error:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
+            raise InputError(f"Could not download {file.name}: {cause}. {remedy}") from None
         if not _is_right(staging, file):
             raise InputError(
                 f"The downloaded {file.name} is damaged or is another file: its {file.check} does "

@@ -1,8 +1,8 @@
 """Labels and splits. A value that is not listed here or in the schema is an error."""
 
+import logging
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,18 @@ from jaxgad.data.graph.graph import (
     VALIDATION,
     Graph,
 )
-from jaxgad.data.readers.dates import read_times
-from jaxgad.data.readers.ids import exact_ids
-from jaxgad.data.readers.numbers import NumberReader, per_row
-from jaxgad.data.readers.paths import existing_file
+from jaxgad.data.readers.feature_columns import read_categories
+from jaxgad.data.readers.ids import exact_ids, pop_ids, without_leading_zeros, without_point_zero
+from jaxgad.data.readers.numbers import NumberReader
+from jaxgad.data.readers.paths import existing_path
 from jaxgad.data.readers.schema import Schema
-from jaxgad.data.readers.table import Column, read_table
+from jaxgad.data.readers.table import Column, Table, composed, read_table
+from jaxgad.data.readers.table_sources import is_frame
+from jaxgad.data.readers.time_columns import read_times
 
-EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
+log = logging.getLogger(__name__)
+
+EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "(null)", "none", "<na>")
 SPLITS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
@@ -52,7 +56,7 @@ def parse_labels(column: Column, schema: Schema) -> Int[np.ndarray, " rows"]:
                 raise InputError(f"The label {name!r} is given two meanings.")
     advice = (
         "is not a label. Use 1, 0 or nothing, or name yours with --anomalous, --normal and "
-        "--unknown."
+        f"--unknown. If the column holds names, as in Gephi's tables, give --ignore {column.name!r}."
     )
     return _translate(column, meanings | named, advice)
 
@@ -70,7 +74,7 @@ def _spelling(text: str) -> str:
 
 def _translate(column: Column, meanings: Mapping[str, int], advice: str) -> np.ndarray:
     codes = [meanings.get(_spelling(text), NOT_FOUND) for text in column.distinct[0].to_pylist()]
-    translated = per_row(np.array(codes, np.int8), column, meanings[""])
+    translated = column.per_row(np.array(codes, np.int8), meanings[""])
     if (translated == NOT_FOUND).any():
         raise column.error(translated == NOT_FOUND, advice)
     return translated
@@ -83,55 +87,111 @@ def read_labels(
 
     Args:
         source: a `node,label` file or DataFrame, or a dict or Series from id to label. Where the
-            graph's rows are (node, time) pairs, so are the labels' keys.
+            graph's rows are (node, time) pairs, so are the labels' keys. An id that several kinds
+            use means the graph's target, unless a `kind` column or a (kind, id) key says otherwise.
         graph: the graph that the ids belong to.
         schema: other names for the columns or the labels.
     """
     schema = schema or Schema()
     keys = [schema.node_column] + [schema.time_column] * (graph.row_times is not None)
-    if isinstance(source, str | os.PathLike):
-        source = existing_file(Path(source))
-    elif not hasattr(source, "columns"):
-        source = _as_frame(source, keys, schema.label_column)
+    if is_file := isinstance(source, str | os.PathLike):
+        source = existing_path(source)
+    elif not is_frame(source):
+        source = _as_frame(source, keys, graph, schema)
     table = read_table(source, [*keys, schema.label_column], schema, "label")
     numbers = NumberReader(table, schema)
-    ids, given = table.require(keys[0]), parse_labels(table.require(schema.label_column), schema)
-    rows = _find_nodes(ids, graph)
+    _skip_rows(table, graph, schema)
+    ids = pop_ids(table, keys[0], "id")
+    given = parse_labels(table.parts(schema.label_column)[0], schema)
+    known = given != UNKNOWN
+    if is_file and not known.any():
+        log.warning("%s holds no label, so nothing is learned from it.", table.name)
+    rows = _find_nodes(ids, table.get(schema.kind_column), graph, schema)
     if graph.row_times is not None:
-        time = table.require(schema.time_column)
+        [time] = table.parts(schema.time_column)
         rows = _find_rows(rows, read_times(time, numbers, schema).points, graph)
         if (rows < 0).any():
             raise time.error(rows < 0, "is not a time at which the node table lists that node.")
     labels = np.full(graph.num_rows, UNKNOWN, np.int8)
-    known = given != UNKNOWN
     labels[rows[known]] = given[known]
     if (conflict := known & (labels[rows] != given)).any():
         raise ids.error(conflict, "is labelled both normal and anomalous.")
+    for note in table.notes:
+        log.info(note)
     return labels
 
 
-def _as_frame(labels: Any, keys: list[str], label_column: str) -> Any:
+def _skip_rows(table: Table, graph: Graph, schema: Schema) -> None:
+    ids = table.parts(schema.node_column)[-1]
+    is_total = table.totals(ids, among=np.arange(table.rows) == table.rows - 1)
+    if is_total.any() and ids.values[-1].as_py() not in graph.nodes.tolist():
+        table.skip(is_total, "the totals")
+    if schema.skip_incomplete:
+        table.skip(table.parts(schema.node_column)[-1].empty, "the incomplete rows")
+
+
+def _as_frame(labels: Any, keys: list[str], graph: Graph, schema: Schema) -> Any:
     import pandas as pd
 
     rows = [
-        (*key, label) if len(keys) > 1 and isinstance(key, tuple) else (key, label)
-        for key, label in labels.items()
+        (*key, label) if isinstance(key, tuple) else (key, label) for key, label in labels.items()
     ]
-    if any(len(row) != len(keys) + 1 for row in rows):
-        raise InputError("This graph's rows are (node, time) pairs, and so are its labels' keys.")
-    return pd.DataFrame(rows, columns=[*keys, label_column], dtype=object)
+    columns = [*keys, schema.label_column]
+    if graph.kinds is not None:
+        columns.insert(0, schema.kind_column)
+        rows = [row if len(row) == len(columns) else (None, *row) for row in rows]
+    if any(len(row) != len(columns) for row in rows):
+        form = "(node, time) pairs" if len(keys) > 1 else "single ids"
+        raise InputError(f"This graph's rows go by {form}, and so must its labels' keys.")
+    return pd.DataFrame(rows, columns=columns, dtype=object)
 
 
-def _find_nodes(column: Column, graph: Graph) -> Int[np.ndarray, " rows"]:
+def _find_nodes(
+    column: Column, kind: Column | None, graph: Graph, schema: Schema
+) -> Int[np.ndarray, " rows"]:
     nodes = pa.array(graph.nodes).cast(pa.large_string())
     ids = exact_ids(column).cast(pa.large_string())
+    found = _positions(ids, nodes, schema)
+    if (found < 0).any():
+        raise column.error(
+            found < 0, f"is not a node of the graph ({(found < 0).sum():,} such ids)."
+        )
+    if graph.kinds is None or not graph.shares_ids:
+        return found
+    levels = graph.kinds.levels.tolist()
+    by_kind = np.full((len(levels), len(ids)), -1)
+    for code, own in enumerate(by_kind):
+        members = np.flatnonzero(graph.kinds.codes == code)
+        own[:] = np.append(members, -1)[_positions(ids, nodes.take(members), schema)]
+    wanted = np.full(len(ids), -1) if kind is None else read_categories(kind).recoded(levels)
+    if graph.target is not None:
+        wanted = np.where(wanted < 0, levels.index(graph.target), wanted)
+    if (is_open := (wanted < 0) & ((by_kind >= 0).sum(0) > 1)).any():
+        raise column.error(
+            is_open, "is an id of several kinds. Give --target, or the labels a 'kind' column."
+        )
+    found = np.where(wanted < 0, found, by_kind[wanted, np.arange(len(ids))])
+    if (found < 0).any():
+        raise column.error(found < 0, f"is no {levels[wanted[found.argmin()]]} in the graph.")
+    return found
+
+
+def _positions(ids: pa.ChunkedArray, nodes: pa.Array, schema: Schema) -> Int[np.ndarray, " rows"]:
+    """-1 for an id that is not among the nodes."""
     # A score file guards ids such as =1+1 with an apostrophe, and labels are often made from one.
-    unguarded = pc.replace_substring_regex(ids, r"^'([=+\-@])", r"\1")
-    found = pc.coalesce(pc.index_in(ids, nodes), pc.index_in(unguarded, nodes))
+    spellings = [
+        ids,
+        pc.replace_substring_regex(ids, r"^'([=+\-@])", r"\1"),
+        without_point_zero(ids),
+    ]
+    if schema.ids == "numbers":
+        spellings.append(without_leading_zeros(spellings[-1]))
+    found = pc.index_in(ids, nodes)
+    for spelled in spellings[1:]:
+        found = pc.coalesce(found, pc.index_in(spelled, nodes)) if found.null_count else found
     if found.null_count:
-        unknown = found.is_null().to_numpy()
-        raise column.error(unknown, f"is not a node of the graph ({unknown.sum():,} such ids).")
-    return found.to_numpy()
+        found = pc.coalesce(found, pc.index_in(composed(ids.combine_chunks()), composed(nodes)))
+    return found.fill_null(-1).to_numpy()
 
 
 def _find_rows(nodes: np.ndarray, times: np.ndarray, graph: Graph) -> Int[np.ndarray, " rows"]:

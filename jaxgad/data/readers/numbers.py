@@ -1,45 +1,62 @@
-"""Numbers as people type them: 1,234.5 and 1.234,5, $12, 5%, (3) and N/A."""
+"""Numbers as people type them: 1,234.5 and 1.234,5, $12, 12 SEK, 5%, (3), 3 DR and N/A."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float
 
+from jaxgad.data.readers.currencies import CURRENCY, currencies_in, exchange_rates
 from jaxgad.data.readers.schema import Schema
-from jaxgad.data.readers.table import Column, Table
+from jaxgad.data.readers.table import Column, Table, cast_in_threads, matches
 
-MISSING = r"(?i)^(|n/?a|n\.a\.|nan|nat|null|none|nil|<na>|missing|\\n|[-–—?.]+|#[a-z/0]+[!?]?)$"
-ORNAMENTS = r"[\p{Sc}\p{Zs}'’%]|^(USD|EUR|GBP|CHF)|(USD|EUR|GBP|CHF)$"
+MISSING = (
+    r"(?i)^[(<\[]?(|n/?a|n\.a\.|nan|nat|null|none|nil|missing|blank|empty|\\n|[-–—?.]+"
+    r"|#[a-z/0]+[!?]?)[)>\]]?$"
+)
+# In order: a credit, a debit, ornaments, and three ways to write a minus.
+RESPELLINGS = [
+    (r"(?i)(\d)\s*cr\.?$", r"\1"),
+    (r"(?i)^(.*\d)\s*d[rb]\.?$", r"(\1)"),
+    (r"^\((.+)\)$", r"\1-"),
+    (rf"{CURRENCY}|[\p{{Zs}}'’%]", ""),
+    ("[−–]", "-"),
+    (r"^([\d.,]+)-$", r"-\1"),
+]
 # Up to this share of words among numbers are mistakes; more make the column a category.
 TYPO_SHARE = 0.2
 GROUP_MARK = {".": ",", ",": "."}
 
 
 class Reading(NamedTuple):
-    """A text column's distinct values, read with either decimal mark; NaN where they fail."""
+    """Some texts, read with either decimal mark; NaN where that fails."""
 
     missing: Bool[np.ndarray, " distinct"]
     by_mark: dict[str, Float[np.ndarray, " distinct"]]
 
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Reading":
+        bare, by_mark = pc.utf8_normalize(texts, "NFKC"), {}
+        for pattern, replacement in RESPELLINGS:
+            bare = pc.replace_substring_regex(bare, pattern, replacement)
+        for mark, group in GROUP_MARK.items():
+            whole = rf"([1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}}|\d+)"
+            number = rf"(?i)^[+-]?(({whole}(\{mark}\d*)?|\{mark}\d+)(e[+-]?\d+)?|inf|infinity)$"
+            valid = pc.if_else(pc.match_substring_regex(bare, number), bare, None)
+            plain = pc.replace_substring(pc.replace_substring(valid, group, ""), mark, ".")
+            by_mark[mark] = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return cls(matches(pc.utf8_trim_whitespace(texts), MISSING), by_mark)
+
     def failures(self, mark: str) -> Bool[np.ndarray, " distinct"]:
         return np.isnan(self.by_mark[mark]) & ~self.missing
-
-
-def matches(texts: pa.Array, pattern: str) -> Bool[np.ndarray, " texts"]:
-    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
-
-
-def per_row(values: np.ndarray, column: Column, empty: object) -> np.ndarray:
-    """Spread one value for each of a column's distinct texts over its rows."""
-    return np.append(values, np.array(empty, values.dtype))[column.distinct[1]]
 
 
 class NumberReader:
     """Reads one table's numbers. A column such as 1,234 takes its decimal mark from the others."""
 
     def __init__(self, table: Table, schema: Schema) -> None:
+        self._schema = schema
         self._mark = {"point": ".", "comma": ","}.get(schema.decimal) or _evident_mark(table)
         # Semicolons are how spreadsheets make room for decimal commas.
         self._plain = self._mark == "." or (self._mark is None and table.separator != ";")
@@ -59,65 +76,46 @@ class NumberReader:
 
     def _read_typed(self, column: Column) -> Float[np.ndarray, " rows"] | None:
         texts = column.distinct[0]
-        reading = _read_both_ways(texts)
-        failed = {mark: per_row(reading.failures(mark), column, False) for mark in ".,"}
-        if (failed["."] & failed[","]).sum() > TYPO_SHARE * per_row(
-            ~reading.missing, column, False
-        ).sum():
+        reading = Reading.of(texts)
+        failed = {mark: column.per_row(reading.failures(mark), False) for mark in ".,"}
+        given = column.per_row(~reading.missing, False).sum()
+        if (failed["."] & failed[","]).sum() > TYPO_SHARE * given:
             return None
-        mark: Any = min(failed, key=lambda mark: failed[mark].sum())
-        if failed[mark].any():
+        best = min(failed, key=lambda mark: failed[mark].sum())
+        if failed[best].any():
             raise column.error(
-                failed[mark],
+                failed[best],
                 "is not a number like the rest of its column. Mend it, or pass the column to "
                 "--categorical or --ignore.",
             )
+        mark: str | None = best
         differ = (reading.by_mark["."] != reading.by_mark[","]) & ~reading.missing
-        if differ.any() and not failed[GROUP_MARK[mark]].any():
+        if differ.any() and not failed[GROUP_MARK[best]].any():
             mark = "." if self._plain and not matches(texts, ",").any() else self._mark
         if mark is None:
             raise column.error(
-                per_row(differ, column, False),
+                column.per_row(differ, False),
                 "reads differently with a decimal point and a decimal comma. Say which with "
                 "--decimal point or --decimal comma.",
             )
-        return per_row(reading.by_mark[mark], column, np.nan)
+        rates = exchange_rates(column, currencies_in(texts), self._schema)
+        return column.per_row(reading.by_mark[mark], np.nan) * rates
 
 
 def _evident_mark(table: Table) -> str | None:
     """The one decimal mark that the top of the table shows beyond doubt, if there is one."""
-    tops = [c.values[:1000].cast(pa.large_string()) for c in table.columns.values() if c.is_text]
     marks: set[str] = set()
-    for top in (top.drop_null().combine_chunks() for top in tops):
+    for top in (column.top for column in table.columns.values() if column.is_text):
         if matches(top, "[.,]").any():
-            reading = _read_both_ways(top)
+            reading = Reading.of(top)
             fits = [mark for mark in ".," if not reading.failures(mark).any()]
             marks.update(fits if len(fits) == 1 else ())
     return marks.pop() if len(marks) == 1 else None
 
 
-def _cast(values: pa.ChunkedArray | pa.Array) -> Float[np.ndarray, " rows"] | None:
+def _cast(values: pa.ChunkedArray) -> Float[np.ndarray, " rows"] | None:
     try:
         values[:100].cast(pa.float64(), safe=False)  # Arrow would go through all the failures.
-        return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return cast_in_threads(values, pa.float64())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-
-
-def _read_both_ways(texts: pa.Array) -> Reading:
-    bare = pc.utf8_normalize(texts, "NFKC")
-    for pattern, replacement in [
-        (ORNAMENTS, ""),
-        ("[−–]", "-"),
-        (r"^\((.+)\)$", r"-\1"),
-        (r"^([\d.,]+)-$", r"-\1"),
-    ]:
-        bare = pc.replace_substring_regex(bare, pattern, replacement)
-    by_mark = {}
-    for mark, group in GROUP_MARK.items():
-        whole = rf"([1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}}|\d+)"
-        number = rf"(?i)^[+-]?(({whole}(\{mark}\d*)?|\{mark}\d+)(e[+-]?\d+)?|inf|infinity)$"
-        valid = pc.if_else(pc.match_substring_regex(bare, number), bare, None)
-        plain = pc.replace_substring(pc.replace_substring(valid, group, ""), mark, ".")
-        by_mark[mark] = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return Reading(matches(pc.utf8_trim_whitespace(texts), MISSING), by_mark)

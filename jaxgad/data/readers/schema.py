@@ -1,6 +1,7 @@
 """How a user's tables name and spell things."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -16,17 +17,32 @@ class Schema:
     """
 
     node_column: str = setting("node", "The node table's id column.")
-    src_column: str = setting("src", "The column of each edge's source.")
+    src_column: str = setting("src", "The column of each edge's source, or several: bank+account.")
     dst_column: str = setting("dst", "The column of each edge's target.")
     time_column: str = setting("time", "The time column of the edge or node table.")
     label_column: str = setting("label", "The label column.")
     split_column: str = setting("split", "The column that says train, val or test.")
+    kind_column: str = setting("kind", "The node table's column of kinds, such as user or page.")
+    relation_column: str = setting("relation", "The edge table's column of relations.")
+    weight_column: str = setting("weight", "The edge table's column of weights.")
+    target: str | None = setting(None, "The kind of node to score. Default: all kinds.")
+    src_kind: str | None = setting(None, "The kind of every edge's source.")
+    dst_kind: str | None = setting(None, "The kind of every edge's target.")
+    node_kind: str | None = setting(None, "The kind of every node in the node table.")
     anomalous: tuple[str, ...] = setting((), "A label that means anomalous, in place of 1.")
     normal: tuple[str, ...] = setting((), "A label that means normal, in place of 0.")
     unknown: tuple[str, ...] = setting((), "A label that means unknown, as an empty one does.")
     ignore: tuple[str, ...] = setting((), "A column to leave out.")
     keep: tuple[str, ...] = setting((), "A column to use even though it repeats the label.")
     categorical: tuple[str, ...] = setting((), "A column of codes that look like numbers.")
+    amount: tuple[str, ...] = setting((), "An edge column of amounts that look like codes.")
+    rate: tuple[str, ...] = setting((), "What a currency is worth, such as EUR=1 or JPY=0.006.")
+    header: str | None = setting(None, "For an edge table without one, such as src,dst,amount.")
+    sheet: tuple[str, ...] = setting((), "The sheet to read, where several of a workbook would do.")
+    ids: Literal["auto", "as-typed", "numbers"] = setting(
+        "auto", "numbers: 007 is 7. as-typed: 2.0 is not 2. auto: ask if ids look damaged."
+    )
+    skip_incomplete: bool = setting(False, "Skip rows that lack an id or a time.")
     latest_rows: bool = setting(False, "Of a node table with times, keep each node's last row.")
     decimal: Literal["auto", "point", "comma"] = setting("auto", "The decimal mark in text.")
     date_order: Literal["auto", "dmy", "mdy"] = setting("auto", "How to read 01/02/2024.")
@@ -40,11 +56,29 @@ class Schema:
 
     def __post_init__(self) -> None:
         check_settings(self)
-        for name in ("anomalous", "normal", "unknown", "ignore", "keep", "categorical"):
-            given = getattr(self, name)
-            values = given if isinstance(given, list | tuple | set) else [given]
-            object.__setattr__(self, name, tuple(map(str, values)))
+        for spec in fields(self):
+            given = getattr(self, spec.name)
+            if isinstance(given, dict):
+                given = [f"{key}={value}" for key, value in given.items()]
+            values = list(map(str, given if isinstance(given, list | tuple | set) else [given]))
+            if spec.default == ():
+                object.__setattr__(self, spec.name, tuple(values))
+            elif spec.name.endswith("_column"):
+                object.__setattr__(self, spec.name, "+".join(values))
         self.as_of_seconds()
+        self.rates()
+
+    def names(self, column: str) -> bool:
+        """Whether the column has a role here, or is to be left out."""
+        roles = [value for name, value in vars(self).items() if name.endswith("_column")]
+        parts = [part for role in roles for part in re.split("[+,]", role)]
+        return column_key(column) in map(column_key, [*roles, *parts, *self.ignore])
+
+    def rates(self) -> dict[str, float]:
+        pairs = [re.fullmatch(r"(.+)=\s*(\d*\.?\d+(e[+-]?\d+)?)\s*", text) for text in self.rate]
+        if not all(pairs):
+            raise InputError(f"rate is {self.rate[pairs.index(None)]!r}; write it like JPY=0.006.")
+        return {pair[1]: float(pair[2]) for pair in pairs if pair}
 
     def as_of_seconds(self) -> float | None:
         if self.as_of is None:
@@ -63,3 +97,11 @@ def column_key(name: object) -> str:
     'account_age'
     """
     return "_".join(str(name).casefold().split())
+
+
+def name_words(name: str) -> list[str]:
+    """
+    >>> name_words("txId2 of_CardNo")
+    ['tx', 'id', '2', 'of', 'card', 'no']
+    """
+    return re.findall(r"[^\W\d_]+|\d+", re.sub("([a-z])([A-Z])", r"\1 \2", name).casefold())

@@ -1,24 +1,57 @@
-"""One table, from a file or a DataFrame, with its columns found by name."""
+"""One table, with its columns found by name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Int
 
-from jaxgad.base.errors import InputError, reading
-from jaxgad.base.limits import check_limit, check_unpacked
-from jaxgad.data.readers.delimited import missing_columns, read_delimited
+from jaxgad.base.errors import InputError
+from jaxgad.base.limits import check_limit
+from jaxgad.base.threads import in_threads
+from jaxgad.data.graph.columns import ColumnRole
+from jaxgad.data.readers.cells import Places
+from jaxgad.data.readers.headers import absent_columns, distinct_names, key_parts, missing_columns
 from jaxgad.data.readers.schema import Schema, column_key
+from jaxgad.data.readers.table_sources import read_cells
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
 # What pandas and R call a saved row number, which says nothing of the node.
 ROW_NUMBERS = ("", "unnamed:_0", "__index_level_0__")
+TOTAL = (
+    r"(?i)^((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|gesamtergebnis|totale?|totaal)\b.{0,12}$"
+)
+
+Mask = Bool[np.ndarray, " rows"]
+
+
+def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Bool[np.ndarray, " texts"]:
+    return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def composed(texts: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:
+    """Arrow's own normalisation composes accents in some releases and not in others."""
+    is_accented = pc.invert(pc.string_is_ascii(texts))
+    spelled = [normalize(form, text) for text in texts.filter(is_accented).to_pylist()]
+    return (
+        pc.replace_with_mask(texts, is_accented, pa.array(spelled, texts.type))
+        if spelled
+        else texts
+    )
+
+
+def cast_in_threads(values: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray:
+    def cast(part: pa.ChunkedArray) -> np.ndarray:
+        return part.cast(kind, safe=kind != pa.float64()).to_numpy(zero_copy_only=False)
+
+    return (
+        cast(values) if values.num_chunks < 2 else np.concatenate(in_threads(cast, values.chunks))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +61,7 @@ class Column:
     name: str
     values: pa.ChunkedArray
     table: str
-    places: Int[np.ndarray, " rows"] | range
+    places: Places
     unit: str
 
     @property
@@ -36,16 +69,25 @@ class Column:
         return bool(self.values.type in (pa.string(), pa.large_string()))
 
     @property
-    def empty(self) -> Bool[np.ndarray, " rows"]:
+    def empty(self) -> Mask:
         return pc.is_null(self.values, nan_is_null=True).to_numpy()
+
+    @cached_property
+    def top(self) -> pa.Array:
+        """The first values as text, which are enough to rule most readings out."""
+        return self.values.drop_null()[:1000].cast(pa.large_string()).combine_chunks()
 
     @cached_property
     def distinct(self) -> tuple[pa.Array, Int[np.ndarray, " rows"]]:
         """The distinct values as text, and each row's position among them, or -1 if empty."""
-        encoded = self.values.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        encoded = self.values.cast(pa.large_string()).dictionary_encode().combine_chunks()
         return encoded.dictionary, np.where(self.empty, -1, encoded.indices.fill_null(0))
 
-    def error(self, bad: Bool[np.ndarray, " rows"], problem: str) -> InputError:
+    def per_row(self, values: np.ndarray, empty: object) -> np.ndarray:
+        """Spread one value for each of the distinct texts over the rows."""
+        return np.append(values, np.array(empty, values.dtype))[self.distinct[1]]
+
+    def error(self, bad: Mask, problem: str) -> InputError:
         """An error that shows the first bad cell."""
         row = int(np.argmax(bad))
         value = self.values[row].as_py()
@@ -56,99 +98,112 @@ class Column:
 
 @dataclass
 class Table:
-    """The columns that are still to be read, by `column_key`."""
+    """The columns that are still to be read, by `column_key`, and the roles of those that were."""
 
     name: str
     rows: int
     columns: dict[str, Column]
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    roles: list[ColumnRole] = field(default_factory=list)
 
-    def pop(self, name: str) -> Column | None:
-        return self.columns.pop(column_key(name), None)
+    def get(self, name: str) -> Column | None:
+        return self.columns.get(column_key(name))
 
-    def require(self, name: str) -> Column:
-        if (column := self.pop(name)) is None:
-            raise missing_columns(self.name, [name], [c.name for c in self.columns.values()])
+    def pop(self, name: str, role: str) -> Column | None:
+        if (column := self.columns.pop(column_key(name), None)) is not None:
+            self.roles.append(ColumnRole(self.name, column.name, role))
         return column
+
+    def parts(self, name: str) -> list[Column]:
+        """The one column of this name, or the several of a name such as bank+account."""
+        if absent_columns([name], list(self.columns)):
+            raise missing_columns(self.name, [name], [c.name for c in self.columns.values()])
+        return [self.columns[key] for key in key_parts(name, self.columns)]
+
+    def skip(self, rows: Mask, what: str) -> None:
+        if not rows.any():
+            return
+        first = next(iter(self.columns.values()))
+        places, kept = np.asarray(first.places), ~rows
+        where = ", ".join(map(str, places[rows][:5])) + ", ..." * bool(rows.sum() > 5)
+        self.notes.append(f"Skipped {what} of {self.name}: {rows.sum():,} ({first.unit} {where}).")
+        places, self.rows = places[kept], int(kept.sum())
+        self.columns = {
+            key: replace(column, values=column.values.filter(kept), places=places)
+            for key, column in self.columns.items()
+        }
+
+    def totals(self, ids: Column, among: Mask) -> Mask:
+        """Which of some rows say "Total", in the first column or in place of an id."""
+        rows, found = np.flatnonzero(among), np.zeros(self.rows, bool)
+        for column in (ids, next(iter(self.columns.values()))):
+            if column.is_text and len(rows):
+                found[rows] |= matches(column.values.take(rows), TOTAL)
+        return found
 
 
 def read_table(source: Any, required: Sequence[str], schema: Schema, role: str) -> Table:
-    """Read a path or a DataFrame, without its empty rows. `role` names a DataFrame in messages."""
+    """Read a path or a DataFrame, without the lines that are no rows. `role` names a DataFrame."""
     name = str(source) if isinstance(source, Path) else f"the {role} table"
-    separator, unit, first = None, "row", 1
-    if not isinstance(source, Path):
-        cells = _from_frame(source, required, name)
-    elif source.suffix.lower() in PARQUET_SUFFIXES:
-        with reading(source, "a Parquet file"):
-            cells = _read_parquet(source)
-    else:
-        with reading(source, "a CSV or TSV table"):
-            cells, header = read_delimited(source, required, schema.encoding)
-        separator, unit, first = header.separator, "line", header.line + 1
-    check_limit("table columns", cells.num_columns, name)
-    if not set(map(column_key, required)) <= set(map(column_key, cells.column_names)):
-        raise missing_columns(name, required, cells.column_names)
-
-    places: Any = range(first, first + len(cells))
-    if not (is_data := _data_rows(cells, required)).all():
-        cells, places = cells.filter(is_data), np.flatnonzero(is_data) + first
-    table = Table(name, len(cells), {}, separator)
-    for title, values in zip(cells.column_names, cells.columns, strict=True):
-        if pa.types.is_dictionary(values.type) or values.type == pa.string_view():
-            values = values.cast(getattr(values.type, "value_type", pa.large_string()))
-        _add(table, Column(title, values, name, places, unit), required)
+    cells = read_cells(source, name, required, schema)
+    titles = cells.table.column_names
+    check_limit("table columns", len(titles), name)
+    if absent_columns(required, titles):
+        raise missing_columns(name, required, titles)
+    table = Table(name, len(cells.table), {}, cells.separator, list(cells.notes))
+    for title, distinct, values in zip(
+        titles, distinct_names(titles), cells.table.columns, strict=True
+    ):
+        _add(
+            table, Column(distinct, values, name, cells.places, cells.unit), title, required, schema
+        )
+    if table.rows:
+        _skip_other_lines(table, required)
     return table
 
 
-def _add(table: Table, column: Column, required: Sequence[str]) -> None:
-    key = column_key(column.name)
+def _add(table: Table, column: Column, title: str, required: Sequence[str], schema: Schema) -> None:
+    key, earlier = column_key(column.name), table.get(title)
     if key in ROW_NUMBERS and key not in map(column_key, required):
         if not column.empty.all():
             table.notes.append(f"Left out a column of {table.name} that has no name.")
-    elif key not in table.columns:
-        table.columns[key] = column
-    elif not column.values.equals(table.columns[key].values):
-        raise InputError(f"{table.name} has two different columns {column.name!r}. Rename one.")
+        return
+    if earlier is not None and not schema.names(column.name):
+        if column.values.equals(earlier.values):
+            return
+        if schema.names(title):
+            raise InputError(
+                f"{table.name} has two different columns {title!r}. The later one goes by the name "
+                f"{column.name!r}: give it a role, as in --dst-column, or --ignore it."
+            )
+    table.columns[key] = column
 
 
-def _data_rows(cells: pa.Table, required: Sequence[str]) -> Bool[np.ndarray, " rows"]:
-    """False for empty rows, and for the header where joining two files has repeated it."""
-    keys = set(map(column_key, required))
-    named = list(zip(cells.column_names, cells.columns, strict=True))
-    blank = reduce(pc.and_, (pc.is_null(column) for column in cells.columns))
-    if len(named) > 1 and all(column.type == pa.string() for column in cells.columns):
-        checked = [pair for pair in named if column_key(pair[0]) in keys] + named[-2:]
-        titles = (pc.equal(column, title).fill_null(not title) for title, column in checked)
-        blank = pc.or_(blank, reduce(pc.and_, titles))
-    return ~blank.to_numpy()
+def _skip_other_lines(table: Table, required: Sequence[str]) -> None:
+    columns = list(table.columns.values())
+    if all(column.values.null_count for column in columns):
+        is_blank = reduce(pc.and_, (pc.is_null(column.values) for column in columns))
+        table.skip(is_blank.to_numpy(), "the empty rows")
+    if len(columns) < 2 or not all(column.is_text for column in columns):
+        return
+    # Joining two files repeats the header.
+    checked = [table.parts(name)[0] for name in required] + list(table.columns.values())[-2:]
+    is_header = reduce(
+        pc.and_, (pc.equal(each.values, each.name.removesuffix(".1")) for each in checked)
+    )
+    table.skip(is_header.fill_null(False).to_numpy(), "the repeated headers")
+    if table.separator is not None:
+        table.skip(_comments(next(iter(table.columns.values()))), "the comments")
 
 
-def _read_parquet(path: Path) -> pa.Table:
-    import pyarrow.parquet
-
-    with pyarrow.parquet.ParquetFile(path) as file:
-        groups = [file.metadata.row_group(i) for i in range(file.metadata.num_row_groups)]
-        check_unpacked(
-            sum(max(g.total_byte_size, g.num_rows * g.num_columns * 4) for g in groups), path
-        )
-        return file.read()
-
-
-def _from_frame(frame: Any, required: Sequence[str], name: str) -> pa.Table:
-    import pandas as pd
-
-    if not isinstance(frame, pd.DataFrame):
-        with reading(name, "a DataFrame"):
-            return pa.table(frame)
-    in_index = set(map(column_key, required)) - set(map(column_key, frame.columns))
-    if in_index & set(map(column_key, frame.index.names)):
-        frame = frame.reset_index()
-    columns = []
-    for _, series in frame.items():
-        try:
-            columns.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):  # Mixed types, or integers past 64 bits.
-            texts = series.astype(object).map(str, na_action="ignore")
-            columns.append(pa.array(texts, pa.string(), from_pandas=True))
-    return pa.table(columns, list(map(str, frame.columns)))
+def _comments(first: Column) -> Mask:
+    """A # may also start an id. It does not if words follow it, or if the other ids are numbers."""
+    is_marked = pc.starts_with(first.values, "#").fill_null(False).to_numpy()
+    if not is_marked.any():
+        return is_marked
+    is_prose = matches(first.values, r"^#+(\s|$)|^#+[^\d]\S*\s")
+    others = first.values.filter(~is_marked).drop_null()
+    if len(others) and matches(others, r"^[\d\W]+$").all():
+        return is_marked & ~matches(first.values, r"^#[A-Z/0]+[!?]?$")
+    return is_prose & (is_prose.sum() < len(others))

@@ -1,22 +1,32 @@
 """A graph from an edge table and, if there is one, a node table."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from jaxtyping import Int
 
 from jaxgad.base.errors import InputError, examples
 from jaxgad.base.limits import check_limit
+from jaxgad.data.graph.columns import Columns
 from jaxgad.data.graph.graph import NO_SPLIT, UNKNOWN, Graph
 from jaxgad.data.graph.times import Times
-from jaxgad.data.readers.dates import read_times
-from jaxgad.data.readers.feature_columns import edge_amounts, node_columns
-from jaxgad.data.readers.ids import number_ids
+from jaxgad.data.readers.dates import looks_dated
+from jaxgad.data.readers.edge_columns import edge_columns
+from jaxgad.data.readers.feature_columns import leave_out_nested, node_columns
+from jaxgad.data.readers.ids import Numbering, number_ids, pop_ids
+from jaxgad.data.readers.kinds import assign_kinds
 from jaxgad.data.readers.labels import parse_labels, parse_split
 from jaxgad.data.readers.numbers import NumberReader
 from jaxgad.data.readers.schema import Schema, column_key
 from jaxgad.data.readers.table import Column, Table, read_table
+from jaxgad.data.readers.time_columns import pop_edge_times, read_times
+
+# An account's number is unique only within one of these.
+ISSUERS = ("bank", "bank_id", "bank_code", "sort_code", "branch", "institution")
 
 
 def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
@@ -27,49 +37,120 @@ def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
         nodes = read_table(node_source, [schema.node_column], schema, "node")
     check_limit("edges", edges.rows, edges.name)
     _check_named_columns(schema, edges, nodes)
-    for name in schema.ignore:
-        edges.pop(name)
-        nodes.pop(name)
+    _skip_rows(edges, nodes, schema)
+    for table in (edges, nodes):
+        for name in schema.ignore:
+            table.pop(name, "left out: ignored")
 
-    listed = None if node_source is None else nodes.require(schema.node_column)
-    ids, (rows, src, dst) = number_ids(
-        listed, [edges.require(schema.src_column), edges.require(schema.dst_column)]
-    )
-    if not len(ids):
+    listed = None if node_source is None else pop_ids(nodes, schema.node_column, "id")
+    ends = pop_ids(edges, schema.src_column, "source"), pop_ids(edges, schema.dst_column, "target")
+    leave_out_nested(edges)
+    leave_out_nested(nodes)
+    numbering = number_ids(listed, ends, schema)
+    if not len(numbering.ids):
         raise InputError(f"{edges.name} has no rows.")
+    _check_issuers(edges, ends, numbering)
+    (ids, (rows, src, dst)), kinds = assign_kinds(numbering, [listed, *ends], nodes, edges, schema)
     known = int(rows.max(initial=-1)) + 1
     if listed is not None and known < len(ids):
         _note_unlisted(nodes, edges, ids, known, linked=min(src.min(), dst.min()) < known)
 
     edge_numbers, node_numbers = NumberReader(edges, schema), NumberReader(nodes, schema)
-    edge_time, row_time = edges.pop(schema.time_column), nodes.pop(schema.time_column)
-    edge_times = None if edge_time is None else read_times(edge_time, edge_numbers, schema)
+    timed, row_time = (
+        pop_edge_times(edges, edge_numbers, schema),
+        nodes.pop(schema.time_column, "time"),
+    )
     row_times = None if row_time is None else read_times(row_time, node_numbers, schema)
     if listed is not None:
         _check_repeats(listed, rows, row_times)
     size = len(ids) if row_times is None else nodes.rows
 
     for name in (schema.label_column, schema.split_column):
-        if edges.pop(name):
+        if edges.pop(name, "left out: it belongs to nodes"):
             edges.notes.append(f"Left out the edges' column {name!r}: it belongs to nodes.")
-    label, split = nodes.pop(schema.label_column), nodes.pop(schema.split_column)
+    label, split = nodes.pop(schema.label_column, "label"), nodes.pop(schema.split_column, "split")
     columns = node_columns(nodes, node_numbers, schema, size)
-    amounts = edge_amounts(edges, edge_numbers, schema)
+    amounts, categories, codes = edge_columns(edges, edge_numbers, schema)
+    if timed is not None and (key := column_key(timed[0].name)) != column_key(schema.time_column):
+        edges.notes.append(f"Took the column {timed[0].name!r} as the edges' time.")
+        if not looks_dated(timed[0]) and (values := edge_numbers.read(timed[0])) is not None:
+            codes[key] = values
     graph = Graph(
         nodes=ids,
+        kinds=kinds,
         src=src,
         dst=dst,
         columns=columns,
-        amounts=amounts,
-        edge_times=edge_times,
+        amounts=Columns.named(amounts, edges.rows) if amounts else None,
+        edge_categories=categories,
+        edge_codes=codes,
+        edge_times=timed and timed[1],
         row_nodes=None if row_times is None else rows,
         row_times=row_times,
         labels=None if label is None else _extend(parse_labels(label, schema), size, UNKNOWN),
         split=None if split is None else _extend(parse_split(split), size, NO_SPLIT),
         listed=np.arange(size) < nodes.rows if 0 < nodes.rows < size else None,
+        roles=(*edges.roles, *nodes.roles),
         notes=(*nodes.notes, *edges.notes),
     )
     return _latest_rows(graph) if schema.latest_rows else graph
+
+
+def _skip_rows(edges: Table, nodes: Table, schema: Schema) -> None:
+    """A spreadsheet's totals and, if asked, rows that lack an id or a time."""
+    names = [schema.src_column, schema.dst_column]
+    src, dst = (edges.parts(name)[-1] for name in names)
+    edges.skip(edges.totals(src, among=src.empty | dst.empty), "the totals")
+    if nodes.rows:
+        ids = nodes.parts(schema.node_column)[-1]
+        last = ids.values[-1:].cast(pa.string()).combine_chunks()
+        is_total = nodes.totals(ids, among=ids.empty | (np.arange(nodes.rows) == nodes.rows - 1))
+        # A company may be called Total, and then it has edges.
+        if is_total[-1] and any(
+            end.is_text and pc.any(pc.is_in(end.values, last)).as_py() for end in (src, dst)
+        ):
+            is_total[-1] = ids.empty[-1]
+        nodes.skip(is_total, "the totals")
+    for table, required in [(edges, names), (nodes, [schema.node_column])]:
+        if schema.skip_incomplete and table.rows:
+            needed = [part for name in required for part in table.parts(name)]
+            needed += filter(None, [table.get(schema.time_column)])
+            table.skip(
+                reduce(np.logical_or, (each.empty for each in needed)), "the incomplete rows"
+            )
+
+
+def _check_issuers(edges: Table, ends: tuple[Column, Column], numbering: Numbering) -> None:
+    """Refuse account numbers that recur at different banks, which would merge those accounts."""
+    issuers = [
+        next(
+            filter(None, (edges.get(f"{side}_{name}") for side in sides for name in ISSUERS)), None
+        )
+        for sides in [
+            ("from", "src", "source", "sender", "payer"),
+            ("to", "dst", "target", "receiver", "payee"),
+        ]
+    ]
+    first, second = issuers
+    if first is None or second is None or first.empty.any() or second.empty.any():
+        return
+    banks = pa.chunked_array(
+        [*first.values.cast(pa.string()).chunks, *second.values.cast(pa.string()).chunks],
+        pa.string(),
+    )
+    codes, accounts = (
+        banks.dictionary_encode().combine_chunks().indices.to_numpy(),
+        np.concatenate(numbering.positions[1:]),
+    )
+    bank_of = np.zeros(len(numbering.ids), codes.dtype)
+    bank_of[accounts] = codes
+    if (differs := bank_of[accounts] != codes).any():
+        raise InputError(
+            f"In {edges.name}, the id {examples(numbering.ids[accounts[differs]][:1])} occurs at "
+            f"several banks. If those are different accounts, give --src-column "
+            f"'{first.name}+{ends[0].name}' --dst-column '{second.name}+{ends[1].name}'. "
+            f"Otherwise --ignore {first.name!r}."
+        )
 
 
 def _latest_rows(graph: Graph) -> Graph:
@@ -96,10 +177,15 @@ def _extend(values: Int[np.ndarray, " listed"], size: int, fill: int) -> Int[np.
 
 def _check_named_columns(schema: Schema, edges: Table, nodes: Table) -> None:
     """A mistyped option would otherwise leave, say, the labels among the features."""
-    named = [*schema.ignore, *schema.keep, *schema.categorical]
-    for option in ("time_column", "label_column", "split_column"):
-        if getattr(schema, option) != getattr(Schema, option):
-            named.append(getattr(schema, option))
+    if column_key(schema.src_column) == column_key(schema.dst_column):
+        raise InputError(
+            f"Both ends are to be in the column {schema.src_column!r}. A second column of that "
+            f"name goes by '{schema.src_column}.1'."
+        )
+    named = [*schema.ignore, *schema.keep, *schema.categorical, *schema.amount]
+    for role in ("time", "label", "split", "kind", "relation", "weight"):
+        if getattr(schema, f"{role}_column") != role:
+            named.append(getattr(schema, f"{role}_column"))
     present = {**edges.columns, **nodes.columns}
     if absent := [name for name in named if column_key(name) not in present]:
         raise InputError(

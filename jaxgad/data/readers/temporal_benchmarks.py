@@ -78,6 +78,7 @@ def read_dgraph(path: Path) -> Graph:
                 features=file["x"].astype(np.float32),
                 labels=np.where(np.isin(classes, (2, 3)), UNKNOWN, classes),
                 times=file["edge_timestamp"],
+                relations=file.get("edge_type"),
             )
             split = np.full(graph.num_nodes, NO_SPLIT, np.int8)
             for key, part in DGRAPH_SPLITS.items():
@@ -112,7 +113,8 @@ def read_figraph(folder: Path, schema: Schema) -> Graph:
 
 def _figraph_edges(path: Path) -> "pd.DataFrame":
     """The file has no header, so only the form of its ids shows that the columns are right."""
-    ends = _read_words(path, header=None, usecols=[0, 1]).set_axis(["src", "dst"], axis=1)
+    ends = _read_words(path, header=None).iloc[:, :3]
+    ends.columns = ["src", "dst", "relation"][: ends.shape[1]]
     for ids in (ends.src, ends.dst):
         if len(odd := ids[~ids.str.fullmatch(r"[A-Z]\d+", na=False)]):
             raise InputError(f"{path} has {odd.iloc[0]!r} where an id such as L000801 should be.")

@@ -32,7 +32,7 @@ def edge_statistics(
     found["outward"] = (sent - received) / (count + 1)
     found["repeats"] = np.log(count / graph.degrees.clip(1))
     if amounts.names:
-        values = np.abs(edge_amounts(graph)[amounts.names[0]]) / amounts.sizes[0]
+        values = np.abs(edge_amounts(graph, amounts.names)[amounts.names[0]]) / amounts.sizes[0]
         sent, received = totals(np.nan_to_num(values, nan=1, posinf=1).clip(max=1e30))
         found["amount"] = np.log((sent + received) / count + FLOOR)
         found["net amount"] = (sent - received) / (sent + received + 1)

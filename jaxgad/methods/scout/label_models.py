@@ -20,6 +20,7 @@ from jaxgad.methods.scout.network import (
     NodeInputs,
     Support,
 )
+from jaxgad.methods.scout.preparation import sample_unlabelled
 from jaxgad.methods.scout.scoring import LabelModel, bind
 from jaxgad.methods.scout.standardiser import Standardiser, fit_standardiser
 from jaxgad.methods.scout.trees import forest_rows, grow_forest, tree_columns
@@ -63,7 +64,10 @@ def _draw_support(task: Task) -> tuple[np.ndarray, np.ndarray]:
     """Its rows, and their roles."""
     rng, rows, roles = stream("support", task.seed), [], []
     for role, (label, most) in SUPPORT.items():
-        chosen = sample_nodes(task.batch, most, rng, task.labels == label)
+        if label == UNKNOWN:
+            chosen = sample_unlabelled(task.batch, task.labels, most, rng)
+        else:
+            chosen = sample_nodes(task.batch, most, rng, task.labels == label)
         rows.append(pad_rows(chosen, most))
         roles.append(pad_rows(np.full(len(chosen), role, np.int32), most))
     return np.concatenate(rows), np.concatenate(roles)

@@ -41,6 +41,8 @@ class PeriodScales(NamedTuple):
     flows: Scales | None
     quantiles: Quantiles
     context: Context
+    kind_flows: Sequence[Scales] = ()
+    kind_quantiles: Sequence[Quantiles] = ()
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,7 @@ class ScoutMethod(PretrainedMethod):
             return fit_preprocessing(
                 EncodedGraph.of(graph, *fit_node_encoding(graph, "robust", "auto"))
             )
-        return preprocess(
-            EncodedGraph.of(graph, frozen.encoding), frozen.settings, frozen.quantiles
-        )
+        return preprocess(EncodedGraph.of(graph, frozen.encoding), frozen.settings, frozen)
 
     def fit(self, params: Params, batch: Batch, labels: BatchLabels, key: Array) -> ScoutState:
         return self.fit_one(params, batch, labels, key)
@@ -156,20 +156,24 @@ class ScoutMethod(PretrainedMethod):
         self, frozen: Preprocessing, state: ScoutState, part: Graph
     ) -> tuple[PeriodScales, Batch, Scores]:
         """The part's own scales, and by them its batch and its prior."""
-        flows = frozen.encoding.flow_scales(part)
+        flows, kind_flows = frozen.encoding.flow_scales(part)
         own, batch = preprocess(
-            EncodedGraph.of(part, frozen.encoding.with_flow_scales(flows)), frozen.settings
+            EncodedGraph.of(part, frozen.encoding.with_flow_scales(flows, kind_flows)),
+            frozen.settings,
         )
         [(context, prior)] = read_contexts(state.params, [batch])
-        return PeriodScales(flows, own.quantiles, context), batch, prior
+        return (
+            PeriodScales(flows, own.quantiles, context, kind_flows, own.kind_quantiles),
+            batch,
+            prior,
+        )
 
     def with_scales(
         self, frozen: Preprocessing, state: ScoutState, scales: PeriodScales
     ) -> tuple[Preprocessing, ScoutState]:
-        encoding = frozen.encoding.with_flow_scales(scales.flows)
-        return replace(frozen, encoding=encoding, quantiles=scales.quantiles), state._replace(
-            context=scales.context
-        )
+        encoding = frozen.encoding.with_flow_scales(scales.flows, scales.kind_flows)
+        rescaled = Preprocessing(encoding, frozen.settings, scales.quantiles, scales.kind_quantiles)
+        return rescaled, state._replace(context=scales.context)
 
     @property
     def preparation_key(self) -> Hashable:

@@ -1,5 +1,6 @@
 """From a host graph to Scout's batch, by rules that are fitted once. Its nodes are the profiles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,10 +15,11 @@ from jaxgad.data.features.batches import (
     padded_count,
     placed_like,
     projected,
+    sample_nodes,
 )
 from jaxgad.data.features.nodes import NodeEncoding
 from jaxgad.data.graph.columns import Matrix, to_dense
-from jaxgad.data.graph.graph import Graph
+from jaxgad.data.graph.graph import UNKNOWN, Graph
 from jaxgad.data.graph.hashes import hash_features
 from jaxgad.data.graph.padding import bucket, pad_rows
 from jaxgad.data.graph.periods import Period
@@ -33,9 +35,12 @@ PLAIN_COLUMNS, COLUMN_STEP = 200, 16
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
+    """`kind_quantiles` are those within each of the encoding's kinds."""
+
     encoding: NodeEncoding
     settings: ProfileSettings
     quantiles: Quantiles
+    kind_quantiles: Sequence[Quantiles] = ()
 
 
 class ScoutGlobals(NamedTuple):
@@ -45,6 +50,7 @@ class ScoutGlobals(NamedTuple):
         outlyingness: the logarithm of how far each node's own features lie from the others'.
         columns: the features that labels are related to. Only `column_count` are not padding.
         distribution: the medians and spreads that the profiles are relative to.
+        kinds: a number for each node's kind.
     """
 
     id_order: Int[AnyArray, " nodes"]
@@ -52,6 +58,7 @@ class ScoutGlobals(NamedTuple):
     columns: Float[AnyArray, "nodes columns"] | None
     column_count: Int[AnyArray, ""]
     distribution: Float[AnyArray, " 2*statistics"]
+    kinds: Int[AnyArray, " nodes"]
 
 
 class EncodedGraph(NamedTuple):
@@ -87,18 +94,33 @@ def fit_preprocessing(source: EncodedGraph) -> tuple[Preprocessing, jraph.Graphs
 def preprocess(
     source: EncodedGraph,
     settings: ProfileSettings,
-    quantiles: Quantiles | None = None,
+    frozen: Preprocessing | None = None,
     components: Components | None = None,
 ) -> tuple[Preprocessing, jraph.GraphsTuple]:
-    """Without `quantiles`, it takes this graph's own."""
+    """Without `frozen`, it takes this graph's own quantiles."""
     graph, encoding, encoded, hashes = source
     if settings.timed:
         graph.check_timed("This model")
     if components is None:
         components = projected(encoded, settings.space.projection).nodes
     found = profile(graph, encoded, components, hashes, settings)
-    quantiles = quantiles or Quantiles.of(list(found.values()))
-    profiles = profiles_of([placed_like(encoded, values) for values in found.values()], quantiles)
+    statistics, by_kind = list(found.values()), encoding.table.rows_by_kind(graph.kinds)
+    own_statistics = [[values[rows] for values in statistics] for rows in by_kind]
+    if frozen is None:
+        quantiles = Quantiles.of(statistics)
+        kind_quantiles = [Quantiles.of(own) if len(own[0]) else quantiles for own in own_statistics]
+        frozen = Preprocessing(encoding, settings, quantiles, kind_quantiles)
+    if by_kind:
+        profiles = profiles_of(statistics, frozen.quantiles)
+        for rows, own, quantiles in zip(
+            by_kind, own_statistics, frozen.kind_quantiles, strict=True
+        ):
+            profiles[rows] = profiles_of(own, quantiles)
+        profiles = placed_like(encoded, profiles)
+    else:
+        profiles = profiles_of(
+            [placed_like(encoded, each) for each in statistics], frozen.quantiles
+        )
     # The distance to the nearest landmarks, within the leading components and outside them.
     outlyingness = np.logaddexp(2 * found["remoteness"], 2 * found["unexplained"]) / 2
     is_wide = encoded.nodes.shape[1] > PLAIN_COLUMNS
@@ -113,6 +135,17 @@ def preprocess(
         outlyingness=pad_rows(outlyingness, padded_count(batch)),
         columns=columns,
         column_count=np.array(count, np.int32),
-        distribution=quantiles.distribution,
+        distribution=frozen.quantiles.distribution,
+        kinds=pad_rows(
+            graph.kinds.codes if graph.kinds else np.zeros(0, np.int32), padded_count(batch)
+        ),
     )
-    return Preprocessing(encoding, settings, quantiles), batch._replace(globals=own)
+    return frozen, batch._replace(globals=own)
+
+
+def sample_unlabelled(
+    batch: jraph.GraphsTuple, labels: np.ndarray, count: int, rng: np.random.Generator
+) -> Int[np.ndarray, " chosen"]:
+    """Of the kinds that have labels, since only those are like the labelled nodes."""
+    kinds, is_open = np.asarray(batch.globals.kinds), labels == UNKNOWN
+    return sample_nodes(batch, count, rng, is_open & np.isin(kinds, np.unique(kinds[~is_open])))

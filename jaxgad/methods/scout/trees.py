@@ -11,6 +11,7 @@ from jaxgad.data.graph.randomness import stream
 from jaxgad.methods.protocol import Batch, BatchLabels
 from jaxgad.methods.scikit_trees import boosted_trees_arrays, limited_threads
 from jaxgad.methods.scout.network import NodeInputs
+from jaxgad.methods.scout.preparation import sample_unlabelled
 from jaxgad.nn.forest import Forest
 
 ROUNDS, DEPTH, LEAVES, BINS = 200, 6, 24, 63
@@ -78,7 +79,7 @@ def forest_rows(batch: Batch, labels: BatchLabels, seed: int) -> Int[np.ndarray,
         sample_nodes(batch, MOST_ROWS, rng, labels == label) for label in (ANOMALOUS, NORMAL)
     )
     lacking = max(LEAST_NORMALS, 3 * len(anomalies)) - len(normals)
-    return np.r_[anomalies, normals, sample_nodes(batch, max(lacking, 0), rng, labels == UNKNOWN)]
+    return np.r_[anomalies, normals, sample_unlabelled(batch, labels, max(lacking, 0), rng)]
 
 
 def grow_forest(rows: Rows, labels: Int[np.ndarray, " rows"], seed: int) -> tuple[Forest, float]:

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.limits import check_limit
-from jaxgad.data.features.amounts import Amounts
+from jaxgad.data.features.amounts import Amounts, edge_amounts
 from jaxgad.data.features.batches import links_of
 from jaxgad.data.features.dates import DateOrigin
 from jaxgad.data.features.encoding import ColumnEncoding, fit_encoding
@@ -38,13 +38,13 @@ class InputEncoding:
     dates: DateOrigin
 
     def __call__(self, graph: Graph, timeline: Timeline, tokens: Tokens) -> Inputs:
-        encoded = to_dense(self.table(self.dates(graph)))
+        encoded = to_dense(self.table(self.dates(graph), graph.row_kinds))
         table = _zeros(*encoded.shape)
         table[: len(encoded)] = encoded
         entities, count = len(tokens.entity_rows), len(tokens.node)
         if self.history is None or self.recent is None:
             return Inputs(table, _zeros(entities, 0), _zeros(count, 0))
-        self.amounts.check(graph)
+        edge_amounts(graph, self.amounts.names)
         history, recent = self._summaries(timeline, tokens)
         own = _encode_in_chunks(self.history, history, entities)
         if timeline.stationary:
@@ -79,7 +79,8 @@ def fit_input_encoding(
 ) -> InputEncoding:
     rows = graph.id_order[training[graph.id_order]]
     dates = DateOrigin.of(graph)
-    table, encoded = fit_encoding(dates(graph).take(rows))
+    kinds = graph.row_kinds and graph.row_kinds.take(rows)
+    table, encoded = fit_encoding(dates(graph).take(rows), kinds=kinds)
     check_limit("encoded columns", encoded.shape[1], "For TGTOD, the node table")
     if not from_edges:
         if not encoded.shape[1]:
@@ -89,7 +90,8 @@ def fit_input_encoding(
     is_training = np.zeros(len(timeline.ids), bool)
     is_training[timeline.row_nodes[training[timeline.rows]]] = True
     touching = is_training[timeline.src] | is_training[timeline.dst]
-    encoding = InputEncoding(table, None, None, Amounts.of(timeline.amounts, touching), dates)
+    amounts = {name: timeline.amounts[name] for name in edge_amounts(graph)}
+    encoding = InputEncoding(table, None, None, Amounts.of(amounts, touching), dates)
     history, recent = encoding._summaries(timeline, tokens)
     entities = np.sort(tokens.targets[rows])
     theirs = np.flatnonzero(is_training[tokens.node] & (tokens.step < tokens.slots))

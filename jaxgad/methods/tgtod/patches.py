@@ -52,7 +52,7 @@ def make_patches(
 
 _FILLS = jraph.GraphsTuple(
     nodes=TokenArrays._make([-1, 0, -1, -1, -1, 0, 0]),
-    edges=Links._make([0]),
+    edges=Links._make([0, None]),
     senders=-1,
     receivers=-1,
     globals=EntityArrays._make([-1, -1, 0, 0]),

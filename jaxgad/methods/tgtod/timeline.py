@@ -76,7 +76,7 @@ def make_timeline(graph: Graph, slots: Slots) -> Timeline:
         src=number[graph.src],
         dst=number[graph.dst],
         steps=steps,
-        amounts=edge_amounts(graph),
+        amounts=edge_amounts(graph) | dict(graph.edge_codes),
         rows=np.arange(graph.num_rows),
         row_nodes=number if graph.row_nodes is None else number[graph.row_nodes],
         row_steps=row_steps,

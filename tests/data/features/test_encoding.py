@@ -71,7 +71,7 @@ def test_categories_match_by_name_and_unseen_ones_are_pooled():
 
 def test_flows_by_hand():
     graph = jaxgad.from_arrays(edges=[[0, 0, 0, 1], [1, 1, 2, 0]], amounts=[1, 3, np.nan, 10])
-    flows = flow_columns(graph)
+    flows = flow_columns(graph, ["amount"])
     assert dict(zip(flows.names, flows.numbers.T.tolist(), strict=True)) == {
         "out count": [3, 1, 0],
         "out amount total": [4, 10, 0],

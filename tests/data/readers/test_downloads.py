@@ -66,7 +66,7 @@ def test_a_name_is_downloaded_once_and_again_if_damaged(mirror, toy):
 @pytest.mark.parametrize(
     ("spoil", "withheld", "message"),
     [
-        (lambda body: body[:-50], 50, "cut off 50 bytes early"),
+        (lambda body: body[:-50], 50, "Could not download Toy.mat"),
         (lambda body: body[:-50], 0, "git blob does not match"),
         (lambda body: b"<html>Sign in</html>", 0, "git blob does not match"),
         (lambda body: None, 0, "404"),

@@ -125,7 +125,8 @@ def path_graph():
 
 
 def test_round_trips(path_graph):
-    assert_is_path_graph(jaxgad.read_graph(jaxgad.to_jraph(path_graph)), labelled=False)
+    with pytest.warns(UserWarning, match="leaves out 'y'"):
+        assert_is_path_graph(jaxgad.read_graph(jaxgad.to_jraph(path_graph)), labelled=False)
     assert_is_path_graph(jaxgad.read_graph(jaxgad.to_networkx(path_graph)))
     assert_is_path_graph(jaxgad.read_graph(*jaxgad.to_frames(path_graph)))
 

@@ -109,7 +109,7 @@ def test_named_columns_and_labels(read):
         ({"nodes": NODES + "8,1,x\n"}, "'8,1,x' has 3 cells"),
         ({"nodes": NODES + "8,1,x,2024-02-30,true,0\n"}, "'2024-02-30' is not a date"),
         ({"nodes": NODES + "8,1,x,,,\n9,2,x,,,\n10,1o,x,,,\n"}, "'1o' is not a number"),
-        ({"nodes": "node,a,A\n7,1,2\n"}, "two different columns"),
+        ({"nodes": "node,label,Label\n7,1,0\n"}, "two different columns"),
         ({"nodes": "node,x\nx1,1\n"}, "No id in .* is in"),
         ({"nodes": "node,time\n7,1\n7,2\n7,1\n"}, "'7' is listed twice at time 1"),
         ({"nodes": "node,split\n7,dev\n"}, "'dev' is not a split"),
