@@ -151,7 +151,7 @@ class EdgeCauses:
         return self._suspect("amounts", text, large, undo, columns=(name,), value=most, usual=usual)
 
     def _category(self, row: int, unclaimed: RowEdges) -> Suspicion | None:
-        """A level that the node has more often than others do, beyond what its many edges explain."""
+        """A level that the node has more often than others do, even for its number of edges."""
         busier = max(len(unclaimed.edges) / max(self.rare["edges"], 1), 1)
         excess = {
             (name, code): count / (most + 1)
@@ -166,7 +166,8 @@ class EdgeCauses:
         name, code = max(excess, key=excess.__getitem__)
         (codes, levels), every = self.graph.edge_categories[name], self.facts.edges[row]
         told = every.where(codes[every.edges] == code)
-        text = f"{len(told.edges):,} of its {counted(len(every.edges), 'edge')} with {name} {figure(levels[code])}"
+        text = f"{len(told.edges):,} of its {counted(len(every.edges), 'edge')}"
+        text += f" with {name} {figure(levels[code])}"
         undo = Undo(dropped=np.intersect1d(told.edges, unclaimed.edges))
         return self._suspect("category", text, told, undo, columns=(name,), value=len(told.edges))
 

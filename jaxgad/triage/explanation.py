@@ -61,7 +61,7 @@ def explain(result: Result, top: int | None = None) -> Result:
 def _suspicions(
     result: Result, rows: np.ndarray
 ) -> tuple[dict[str, dict[int, Suspicion]], dict[int, Reason]]:
-    """By trial and row; and what to say of each row if none holds. A row is held against its kind."""
+    """By trial and row, each within its kind; and what to say of a row if none holds."""
     graph, no_cause = result.graph, {}
     trials: dict[str, dict[int, Suspicion]] = defaultdict(dict)
     for kind in [None] if graph.row_kinds is None else np.unique(graph.row_kinds.take(rows).texts):

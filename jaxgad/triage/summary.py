@@ -21,13 +21,16 @@ def summarise(graph: Graph, given: Labels | None = None) -> str:
 
 
 def _lines(graph: Graph, given: Labels | None) -> Iterator[str]:
-    yield f"Nodes: {graph.num_nodes:,}, of which {np.count_nonzero(graph.degrees == 0):,} have no link"
+    unlinked = np.count_nonzero(graph.degrees == 0)
+    yield f"Nodes: {graph.num_nodes:,}" + f", {unlinked:,} of them without links" * bool(unlinked)
     if graph.kinds is not None:
         yield f"Kinds: {_counts(graph.kinds)}" + f"; the target is {graph.target}" * bool(
             graph.target
         )
-    loops = np.count_nonzero(graph.src == graph.dst)
-    yield f"Edges: {graph.num_edges:,}, joining {graph.neighbours.nnz // 2:,} pairs, with {loops:,} self loops"
+    pairs, loops = graph.neighbours.nnz // 2, np.count_nonzero(graph.src == graph.dst)
+    yield f"Edges: {graph.num_edges:,}, between {pairs:,} pairs" + f"; {loops:,} loops" * bool(
+        loops
+    )
     if graph.relations is not None:
         yield f"Relations: {_counts(graph.relations)}"
     yield f"Time: {_span(graph.edge_times)}"

@@ -256,6 +256,7 @@ def test_a_saved_model_scores_the_same_in_a_new_process(january, method, tmp_pat
     ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 def test_models_of_every_released_format_still_score_as_they_did(model, tmp_path):
+    """Those in format-1-roles summed bank codes and timestamps, and knew no kinds."""
     nodes = "rows.csv" if model.name == "tgtod-rows" else "nodes.csv"
     graph = jaxgad.read_graph(model.parent / "edges.csv", model.parent / nodes)
     expected = pd.read_csv(model.with_suffix(".csv"))

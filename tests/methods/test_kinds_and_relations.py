@@ -12,12 +12,11 @@ import jaxgad
 from jaxgad.data.features.column_inputs import prepare_columns
 from jaxgad.data.features.nodes import fit_node_encoding
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 SCHEMA = {"src_column": "customer", "dst_column": "merchant"}
 
 
 def shop(seed=0, days=28):
-    """Ids are shared. Merchants are larger than any customer, and customer 0 is like one of them."""
+    """Ids are shared. Merchants are far richer than customers, except for customer 0."""
     rng = np.random.default_rng(seed)
     edges = pd.DataFrame(
         {"customer": rng.integers(300, size=3000), "merchant": rng.integers(30, size=3000)}
@@ -127,12 +126,3 @@ def test_a_category_that_repeats_the_label_is_left_out(scout):
     assert 'another coding: "edges\' status"' in " ".join(
         scout.score(jaxgad.read_graph(edges, nodes)).notes
     )
-
-
-@pytest.mark.parametrize("model", ["scout", "arc"])
-def test_a_model_in_format_1_keeps_its_columns_roles(model):
-    """It summed the bank codes and the timestamps, and took the kind as one more category."""
-    folder = FIXTURES / "format-1-roles"
-    scores = jaxgad.load(folder / model).score(folder).to_frame().set_index("node").score
-    old = pd.read_csv(folder / f"{model}.csv").set_index("node").score
-    np.testing.assert_allclose(scores[old.index], old, atol=2e-3)

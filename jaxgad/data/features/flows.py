@@ -42,7 +42,7 @@ class EdgeCategory:
 def flow_columns(
     graph: Graph, amounts: Sequence[str], categories: Sequence[EdgeCategory] = ()
 ) -> Columns:
-    """In each direction, a node's edges in all and of each level, and each amount's total and mean."""
+    """In and out, a node's edges in all and of each level, and each amount's total and mean."""
     size = graph.num_nodes
     flows: dict[str, np.ndarray] = {"counterparties": graph.degrees.astype(np.float64)}
     for direction, ends in [("out", graph.src), ("in", graph.dst)]:

@@ -100,7 +100,7 @@ def from_attributes(ends: Any, num_nodes: int, attributes: Attributes) -> Graph:
 
 
 def split_of(masks: Arrays, num_nodes: int, notes: list[str]) -> np.ndarray | None:
-    """A mask may also be a list of nodes. A node in several is in the latest, so it is not shown."""
+    """A mask may also be a list of nodes. A node in several is in the latest of them."""
     split = np.full(num_nodes, NO_SPLIT, np.int8)
     for name, mask in masks.items():
         if mask.ndim == 2 and min(mask.shape) > 1:

@@ -30,8 +30,9 @@ FOREIGN = [
         (".pt", ".pth"),
         None,
         "PyTorch's format, as PyGOD's and PyG's data sets are",
-        "Loading it can run code. If you trust it, call data = torch.load(path, weights_only=False) "
-        "and jaxgad.read_graph(data) in Python. For PyGOD's, set data.y = data.y.bool() first.",
+        "Loading it can run code. If you trust it, call "
+        "data = torch.load(path, weights_only=False) and jaxgad.read_graph(data) in Python. For "
+        "PyGOD's, set data.y = data.y.bool() first.",
     ),
     (
         (".pkl", ".pickle", ".gpickle"),

@@ -52,7 +52,7 @@ def _named_columns(columns: Columns) -> dict[str, Any]:
 
 
 def to_networkx(graph: Graph) -> Any:
-    """A `MultiDiGraph` with every column as an attribute. If kinds share ids, a node is (kind, id)."""
+    """A `MultiDiGraph` with every column as an attribute. Shared ids become (kind, id)."""
     import networkx
 
     check_one_row_a_node(graph)
@@ -84,7 +84,7 @@ def from_networkx(source: Any, schema: Schema) -> Graph:
         *(each.get(f"{end}_kind") for each in data for end in ("src", "dst")),
     }
 
-    def id_of(node: Any) -> int | str:
+    def id_of(node: Any) -> Any:
         is_pair = isinstance(node, tuple) and len(node) == 2 and node[0] in kinds - {None}
         id = node[1] if is_pair else node
         return id if isinstance(id, int | np.integer) else str(id)

@@ -161,6 +161,6 @@ def _check_spellings(
             if pc.any(is_cut).as_py():
                 raise columns[cut].error(
                     lookups[cut].rows_of(is_cut.to_numpy(zero_copy_only=False)),
-                    f"may have lost the leading zeros that it has in {columns[whole].name!r}. If 007 "
-                    "and 7 are one node, give --ids numbers, and if they are two, --ids as-typed.",
+                    f"may have lost the leading zeros that it has in {columns[whole].name!r}. If "
+                    "007 and 7 are one node, give --ids numbers, and if two, --ids as-typed.",
                 )

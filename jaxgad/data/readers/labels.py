@@ -56,7 +56,7 @@ def parse_labels(column: Column, schema: Schema) -> Int[np.ndarray, " rows"]:
                 raise InputError(f"The label {name!r} is given two meanings.")
     advice = (
         "is not a label. Use 1, 0 or nothing, or name yours with --anomalous, --normal and "
-        f"--unknown. If the column holds names, as in Gephi's tables, give --ignore {column.name!r}."
+        f"--unknown. If the column holds names, as Gephi's does, give --ignore {column.name!r}."
     )
     return _translate(column, meanings | named, advice)
 

@@ -1,5 +1,6 @@
 """Finding the files of a graph."""
 
+import os
 from pathlib import Path
 
 from jaxgad.base.errors import InputError, examples
@@ -10,8 +11,8 @@ TABLE_SUFFIXES = (*USUAL_SUFFIXES, ".feather", *JSON_SUFFIXES, *WORKBOOK_SUFFIXE
 PACKED_SUFFIXES = (".gz", ".bz2", ".zst")
 
 
-def existing_path(path: str | Path) -> Path:
-    path = Path(path).expanduser()
+def existing_path(given: str | os.PathLike[str]) -> Path:
+    path = Path(given).expanduser()
     if not path.is_file() and not path.is_dir():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
     return path

@@ -29,7 +29,9 @@ def open_text(path: Path, encoding: str) -> Text:
     if len(sample) == SAMPLE_BYTES:
         sample = sample[: sample.rfind(b"\n") + 1]
         sample += b"\0" * (len(sample) % 2)  # The rest of a line end in UTF-16.
-    found = UnicodeDammit(sample or b" ", user_encodings=[encoding, "windows-1252"]).original_encoding
+    found = UnicodeDammit(
+        sample or b" ", user_encodings=[encoding, "windows-1252"]
+    ).original_encoding
     return lambda: pa.transcoding_input_stream(pa.input_stream(source), found or encoding, "utf-8")
 
 

@@ -72,7 +72,7 @@ def read_times(column: Column, numbers: NumberReader, schema: Schema) -> Times:
 
 
 def looks_like_moments(values: Float[np.ndarray, " rows"]) -> bool:
-    """Epoch times of recent decades, or dates such as 20240131. No amount is so large and steady."""
+    """Recent epoch times, or dates such as 20240131. No amount is so large and so steady."""
     values = values[np.isfinite(values)]
     if not len(values):
         return False

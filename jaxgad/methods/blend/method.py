@@ -15,7 +15,7 @@ from jaxgad.data.features.nodes import fit_node_encoding
 from jaxgad.data.graph.graph import Graph, Scores
 from jaxgad.methods.arc.method import ARCMethod, ARCState, describe_inputs
 from jaxgad.methods.arc.preparation import fit_alignment
-from jaxgad.methods.blend.mixture import Mixture, Opinions
+from jaxgad.methods.blend.mixture import Mixture, Opinions, fit_mixtures, mix
 from jaxgad.methods.protocol import Batch, BatchLabels, Description, Fit, Method, Task
 from jaxgad.methods.scout.method import PeriodScales, ScoutMethod, ranks_of, read_contexts
 from jaxgad.methods.scout.preparation import (
@@ -38,11 +38,13 @@ class BlendState(NamedTuple):
     scout: ScoutState
     arc: ARCState
     mixture: Mixture
+    kind_mixtures: Sequence[Mixture] = ()
 
 
 class BlendScales(NamedTuple):
     scout: PeriodScales
     mixture: Mixture
+    kind_mixtures: Sequence[Mixture] = ()
 
 
 class BlendGlobals(NamedTuple):
@@ -92,7 +94,8 @@ class BlendMethod(Method):
             prior = self.scout.apply(state.scout, _for_scout(batch))
         with self.arc.matmul_precision():
             distances = self.arc.apply(state.arc, _for_arc(batch))
-        return state.mixture(Opinions(prior, distances, batch.globals.scout.outlyingness))
+        opinions = Opinions(prior, distances, batch.globals.scout.outlyingness)
+        return mix(opinions, batch.globals.scout.kinds, state.mixture, state.kind_mixtures)
 
     def embed(self, state: BlendState, batch: Batch) -> Float[Array, "nodes width"]:
         return jnp.hstack(
@@ -118,9 +121,10 @@ class BlendMethod(Method):
         for task, fit in zip(tasks, arc_fits, strict=True):
             context, prior = priors[id(task.batch)]
             opinions = Opinions(prior, fit.scores, task.batch.globals.scout.outlyingness)
-            mixture = Mixture.of(real_rows(task.batch, opinions))
-            states.append(BlendState(ScoutState(params["scout"], context), fit.state, mixture))
-            calls.append((opinions, mixture))
+            kinds = task.batch.globals.scout.kinds
+            mixtures = fit_mixtures(*real_rows(task.batch, (opinions, kinds)))
+            states.append(BlendState(ScoutState(params["scout"], context), fit.state, *mixtures))
+            calls.append(((opinions, kinds), mixtures))
         mixed = map_calls(_mix, None, calls)
         return [
             fit._replace(state=state, scores=scores)
@@ -151,16 +155,17 @@ class BlendMethod(Method):
         with self.arc.matmul_precision():
             [distances] = self.arc.apply_many(state.arc, [self.arc.prepare(part, frozen.arc)[1]])
         opinions = Opinions(prior, distances, profiled.globals.outlyingness)
-        mixture = Mixture.of(real_rows(profiled, opinions))
-        [scores] = map_calls(_mix, None, [(opinions, mixture)])
-        return BlendScales(scales, mixture), real_rows(profiled, scores)
+        kinds = profiled.globals.kinds
+        mixtures = fit_mixtures(*real_rows(profiled, (opinions, kinds)))
+        [scores] = map_calls(_mix, None, [((opinions, kinds), mixtures)])
+        return BlendScales(scales, *mixtures), real_rows(profiled, scores)
 
     def with_scales(
         self, frozen: BlendPreprocessing, state: BlendState, scales: BlendScales
     ) -> tuple[BlendPreprocessing, BlendState]:
         preprocessing, scout = self.scout.with_scales(frozen.scout, state.scout, scales.scout)
         return frozen._replace(scout=preprocessing), state._replace(
-            scout=scout, mixture=scales.mixture
+            scout=scout, mixture=scales.mixture, kind_mixtures=scales.kind_mixtures
         )
 
     @property
@@ -182,5 +187,5 @@ def _for_arc(batch: Batch) -> Batch:
     return batch._replace(globals=NodeOrder(batch.globals.scout.id_order))
 
 
-def _mix(_: None, opinions: Opinions, mixture: Mixture) -> Any:
-    return mixture(opinions)
+def _mix(_: None, nodes: tuple[Opinions, Any], mixtures: tuple[Mixture, list[Mixture]]) -> Any:
+    return mix(*nodes, *mixtures)

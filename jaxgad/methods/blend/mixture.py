@@ -1,13 +1,15 @@
 """How the blend's three opinions are put on one scale and weighed."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.special import expit
 
+from jaxgad.base.batching import select
 from jaxgad.methods.blend.surprisal import Surprisal
 from jaxgad.nn.numerics import AnyArray
 
@@ -67,3 +69,20 @@ class Mixture(NamedTuple):
         confidence = CONFIDENCE_WEIGHT * jax.nn.sigmoid(scout - CONFIDENT_FROM)
         extremity = EXTREME_WEIGHT * jnp.maximum(outlyingness - self.extreme_from, 0)
         return (confidence + surprisals) / (self.scout_weight + 2) + extremity
+
+
+def fit_mixtures(
+    opinions: Opinions, kinds: Int[np.ndarray, " nodes"]
+) -> tuple[Mixture, list[Mixture]]:
+    """One over all nodes, and one for each kind, so that no kind fills the top."""
+    whole, members = Mixture.of(opinions), (kinds == kind for kind in range(kinds.max() + 1))
+    return whole, [Mixture.of(select(opinions, own)) if own.any() else whole for own in members]
+
+
+def mix(
+    opinions: Opinions, kinds: Int[AnyArray, " nodes"], whole: Mixture, by_kind: Sequence[Mixture]
+) -> Float[jax.Array, " nodes"]:
+    scores = whole(opinions)
+    for kind, mixture in enumerate(by_kind):
+        scores = jnp.where(kinds == kind, mixture(opinions), scores)
+    return scores

@@ -50,7 +50,7 @@ class ScoutGlobals(NamedTuple):
         outlyingness: the logarithm of how far each node's own features lie from the others'.
         columns: the features that labels are related to. Only `column_count` are not padding.
         distribution: the medians and spreads that the profiles are relative to.
-        kinds: a number for each node's kind.
+        kinds: each node's position among the encoding's kinds, or else -1.
     """
 
     id_order: Int[AnyArray, " nodes"]
@@ -130,17 +130,16 @@ def preprocess(
     if not isinstance(columns, jax.Array):  # Small graphs of similar widths share programs.
         spare = (0, bucket(count, COLUMN_STEP) - count)
         columns = pad_rows(np.pad(columns, ((0, 0), spare)), padded_count(batch))
-    own = ScoutGlobals(
+    kinds = graph.kinds.recoded(encoding.table.kinds) if graph.kinds else np.zeros(0, np.int32)
+    scout_globals = ScoutGlobals(
         id_order=batch.globals.id_order,
         outlyingness=pad_rows(outlyingness, padded_count(batch)),
         columns=columns,
         column_count=np.array(count, np.int32),
         distribution=frozen.quantiles.distribution,
-        kinds=pad_rows(
-            graph.kinds.codes if graph.kinds else np.zeros(0, np.int32), padded_count(batch)
-        ),
+        kinds=pad_rows(kinds, padded_count(batch), -1),
     )
-    return frozen, batch._replace(globals=own)
+    return frozen, batch._replace(globals=scout_globals)
 
 
 def sample_unlabelled(

@@ -40,7 +40,7 @@ def test_an_amount_that_cannot_be_read_is_never_dropped():
     [{"amount": ["€2", "¥500", "€3"]}, {"amount": [2, 500, 3], "currency": ["EUR", "¥", "eur"]}],
 )
 def test_currencies_are_converted_or_refused(columns):
-    with pytest.raises(InputError, match="several currencies.*--rate"):
+    with pytest.raises(InputError, match=r"several currencies.*--rate"):
         read(columns)
     assert read(columns, rate={"EUR": 1, "¥": 0.01}).amounts.numbers[:, 0].tolist() == [2, 5, 3]
 

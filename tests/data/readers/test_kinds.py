@@ -46,7 +46,7 @@ def test_a_node_table_of_one_kind_describes_only_that_kind():
     assert graph.kinds.texts.tolist() == ["customer"] * 4 + ["merchant"] * 3
     assert graph.features[graph.src, 0].tolist() == [10 * src for src, _ in PAIRS]
     assert np.isnan(graph.features[graph.dst]).all()
-    with pytest.raises(InputError, match="id of several kinds.*--node-kind"):
+    with pytest.raises(InputError, match=r"id of several kinds.*--node-kind"):
         read("customer_id", "merchant_id", nodes.rename(columns={"customer_id": "node"}))
 
 
@@ -64,7 +64,7 @@ def test_labels_find_their_kind():
     def labelled(labels, graph):
         return graph.node_names(np.flatnonzero(jaxgad.read_labels(labels, graph) == 1))
 
-    with pytest.raises(InputError, match="several kinds.*--target"):
+    with pytest.raises(InputError, match=r"several kinds.*--target"):
         labelled({1: 1}, graph)
     assert labelled({4: 1, ("merchant", 2): 1}, graph) == ["merchant 2", "customer 4"]
     assert labelled({1: 1}, graph.with_target("Merchant")) == ["merchant 1"]
@@ -118,7 +118,7 @@ def test_conversions_carry_everything_both_ways(rich, form):
 
 
 def test_jraph_carries_the_numbers_and_names_the_rest(rich):
-    with pytest.warns(UserWarning, match="'y', 'train_mask'.*'edge_time', 'edge_type'"):
+    with pytest.warns(UserWarning, match=r"'y', 'train_mask'.*'edge_time', 'edge_type'"):
         jaxgad.to_jraph(rich)
     with pytest.warns(UserWarning, match="'edge_type_names', 'node_ids'"):
         back = jaxgad.read_graph(jaxgad.to_jraph(rich, as_dicts=True))

@@ -75,12 +75,12 @@ def test_a_stated_header_loses_no_edge(read):
 
 def test_ids_may_start_with_a_hash_and_their_rows_never_vanish(read):
     assert read("src,dst\n#a,#b\n#b,c\nc,#a\n").num_edges == 3
-    with pytest.raises(InputError, match="line 3: the row '#2,#3,1,250.75' has 4 cells"):
+    with pytest.raises(InputError, match=r"line 3: the row '#2,#3,1,250.75' has 4 cells"):
         read("src,dst,amount\n#1,#2,5.5\n#2,#3,1,250.75\n")
 
 
 def test_errors_count_the_skipped_lines(read):
-    with pytest.raises(InputError, match="line 12, column 'dst'.*--skip-incomplete"):
+    with pytest.raises(InputError, match=r"line 12, column 'dst'.*--skip-incomplete"):
         read(text := "Title\n" + CSV + "# more\n7,,20.5\n")
     assert_is_toy(read(text, skip_incomplete=True))
 
@@ -171,10 +171,10 @@ def test_a_workbook_with_a_title_dates_and_both_tables(tmp_path):
     with pd.ExcelWriter(path) as book:
         EDGES.to_excel(book, sheet_name="May", index=False)
         EDGES.assign(src=4000123412341234).to_excel(book, sheet_name="June", index=False)
-    with pytest.raises(InputError, match="'May', 'June'.*--sheet"):
+    with pytest.raises(InputError, match=r"'May', 'June'.*--sheet"):
         jaxgad.read_graph(path)
     assert_is_toy(jaxgad.read_graph(path, schema=Schema(sheet="may")))
-    with pytest.raises(InputError, match="row 2.*spreadsheet has rounded"):
+    with pytest.raises(InputError, match=r"row 2.*spreadsheet has rounded"):
         jaxgad.read_graph(path, schema=Schema(sheet="june"))
 
 
