@@ -1,5 +1,6 @@
 """What every format is read into: an Arrow table of plain types."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 from uuid import UUID
@@ -12,6 +13,8 @@ from jaxtyping import Int
 from jaxgad.base.limits import check_limit
 
 Places: TypeAlias = Int[np.ndarray, " rows"] | range
+# As pandas saves a list or an array in a CSV file.
+PRINTED_VECTOR = re.compile(r"\[ *-?\d+\.[-+\d.e,\s]*\]")
 
 
 class Cells(NamedTuple):
@@ -43,24 +46,42 @@ def _plain_columns(name: str, values: pa.ChunkedArray) -> Iterator[tuple[str, pa
         yield from _plain_columns(name, values.cast(pa.dictionary(pa.int32(), plain)).cast(plain))
     elif kind == pa.string_view() or pa.types.is_time(kind):
         yield name, values.cast(pa.large_string())
-    elif kind == pa.binary(16):
+    elif pa.types.is_fixed_size_binary(kind) or _holds_uuids(values):
         encoded = values.dictionary_encode().combine_chunks()
-        texts = [str(UUID(bytes=each)) for each in encoded.dictionary.to_pylist()]
+        distinct = encoded.dictionary.to_pylist()
+        texts = [str(UUID(bytes=each)) if len(each) == 16 else each.hex() for each in distinct]
         yield name, pa.chunked_array([pa.array(texts, pa.string()).take(encoded.indices)])
     elif pa.types.is_struct(kind):
         for field, part in zip(kind, values.flatten(), strict=True):
             yield from _plain_columns(f"{name}.{field.name}", part)
-    elif length := _vector_length(values):
+    elif (vectors := _vectors(values)) is not None:
+        length = pc.max(pc.list_value_length(vectors)).as_py()
         check_limit("table columns", length, f"The vector {name!r}")
-        yield from ((f"{name}{index}", pc.list_element(values, index)) for index in range(length))
+        yield from ((f"{name}{index}", pc.list_element(vectors, index)) for index in range(length))
     else:
         yield name, values
 
 
-def _vector_length(values: pa.ChunkedArray) -> int:
-    """0 unless the cells are lists of numbers, all equally long."""
+def _holds_uuids(values: pa.ChunkedArray) -> bool:
+    is_bytes = values.type in (pa.binary(), pa.large_binary())
+    return is_bytes and pc.binary_length(values).drop_null().unique().to_pylist() == [16]
+
+
+def _vectors(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The cells as lists of numbers, if all that are not empty are equally long."""
+    if values.type in (pa.string(), pa.large_string()):
+        if not len(values) or not PRINTED_VECTOR.fullmatch(values[0].as_py() or ""):
+            return None
+        items = pc.split_pattern_regex(pc.utf8_trim(values, "[] "), r"[\s,]+")
+        try:
+            values = items.cast(pa.list_(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
     kind = getattr(values.type, "value_type", pa.null())
-    if not pa.types.is_integer(kind) and not pa.types.is_floating(kind):
-        return 0
-    lengths = pc.list_value_length(values).drop_null().unique()
-    return int(lengths[0].as_py()) if len(lengths) == 1 else 0
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()):
+        return None
+    lengths = pc.list_value_length(values)
+    found = set(lengths.drop_null().unique().to_pylist())
+    if len(found - {0}) != 1:
+        return None
+    return pc.if_else(pc.equal(lengths, 0), None, values) if 0 in found else values

@@ -7,22 +7,32 @@ from jaxtyping import Float
 
 from jaxgad.base.errors import examples
 from jaxgad.data.readers.schema import Schema
-from jaxgad.data.readers.table import Column
+from jaxgad.data.readers.table import Column, matches
 
 CODES = (
     "USD EUR GBP CHF JPY CNY RMB SEK NOK DKK ISK PLN CZK HUF RON BGN RUB UAH TRY ILS AED SAR INR "
     "PKR BDT IDR MYR SGD HKD TWD KRW THB VND PHP AUD NZD CAD MXN BRL ARS CLP COP PEN ZAR NGN KES "
-    "EGP BTC ETH USDT USDC"
+    "EGP QAR KWD BHD OMR JOD LBP IQD IRR MAD TND DZD GHS UGX TZS ETB RWF XOF XAF ZMW BWP MUR AOA "
+    "MZN LKR NPR MMK KHR MNT KZT UZS AZN GEL AMD BYN MDL RSD HRK MKD BAM UYU PYG CRC DOP GTQ JMD "
+    "VES CNH BTC ETH USDT USDC"
 ).split()
-# A code or a word counts only at either end of a cell.
 _WORD = "|".join([*sorted(CODES, key=len, reverse=True), r"kr\.?|zł|Kč|Ft|Rs\.?|Rp|Fr\."])
-CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|^(?:{_WORD})|(?:{_WORD})$"
+_SIGN = r"[A-Z]{0,2}\p{Sc}"
+# A word counts only at either end of a cell. In small letters it must follow: eth0 is no amount.
+_AFTER = rf"(?i:{_WORD}|euros?|dollars?|pounds?|yen|lei|円|元)"
+CURRENCY = rf"{_SIGN}|^(-?) *(?:{_WORD})|{_AFTER} *$"
 SYNONYMS = {"€": "eur", "euro": "eur", "£": "gbp", "$": "usd", "us$": "usd", "₹": "inr"}
+SYNONYMS |= {"dollars": "dollar", "pounds": "pound"}
 
 
-def currencies_in(texts: pa.Array) -> pa.Array:
-    """The sign or code in each text, or null."""
-    return pc.struct_field(pc.extract_regex(texts, f"(?P<currency>{CURRENCY})"), "currency")
+def currencies_in(amounts: pa.Array) -> pa.Array:
+    """The sign or code in each of some texts that hold numbers, or null."""
+    found = pc.extract_regex(amounts, rf"(?P<currency>{_SIGN}|{_AFTER})")
+    return pc.struct_field(found, "currency")
+
+
+def are_currencies(texts: pa.Array) -> bool:
+    return len(texts) > 0 and bool(matches(texts, rf"^({_SIGN}|{_AFTER})$").all())
 
 
 def exchange_rates(

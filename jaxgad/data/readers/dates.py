@@ -36,7 +36,8 @@ DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})")
 ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "mez": 1, "cest": 2}
 ZONES |= {"mesz": 2, "eet": 2, "eest": 3, "msk": 3, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9}
 ZONES |= {"aest": 10, "aedt": 11, "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7}
-ZONES |= {"pdt": -7, "pst": -8}
+ZONES |= {"pdt": -7, "pst": -8, "akdt": -8, "akst": -9, "hst": -10, "brt": -3, "wat": 1}
+ZONES |= {"sast": 2, "cat": 2, "eat": 3, "pkt": 5, "wib": 7, "awst": 8, "nzst": 12, "nzdt": 13}
 
 
 def looks_dated(column: Column) -> bool:
@@ -68,6 +69,8 @@ def _parse(column: Column, schema: Schema) -> Datetimes:
         (r"\pZ+", " "),
         (r"^(\d{8}T\d\d)(\d\d)(\d\d)", r"\1:\2:\3"),
         (r"(:\d\d),(\d)", r"\1.\2"),
+        (r"(:\d\d[^-+]*[-+][\d:]+) ?(\(.*\)|\[.*\]|[A-Z]{3,5})$", r"\1"),  # The offset is enough.
+        (r" \(([A-Z]+)\)$", r" \1"),
     ]:
         texts = pc.replace_substring_regex(texts, *spelling)
     parts = pc.extract_regex(texts, PARTS)

@@ -16,12 +16,20 @@ from jaxgad.base.limits import check_limit
 from jaxgad.base.threads import in_threads
 from jaxgad.data.readers.cells import Cells, Places
 from jaxgad.data.readers.headers import absent_columns, missing_columns
-from jaxgad.data.readers.text_files import Text
 
 MOST_TITLE_ROWS, TOP_BYTES = 200, 2**22
 LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|$)")
+COMMENT = r"(#+|%+|//|--+)(\s|$)"
+_SUM = r"((grand|sub|overall)[ -]?)?(total[es]?|totaal|sum|summe|gesamt(summe|ergebnis)?)"
+TOTAL = (
+    rf"(?i)^({_SUM}( g[eé]n[eé]ral)?|(?-i:All|Average|Mean)|итого|合計|合计|总计)"
+    r"[ :=]*(\(.*\)|[\d.,]+( \w+)?)?$"
+)
+# Such as "Total of all accounts" or "March total", but also "Total Wine".
+MAY_BE_TOTAL = rf"{TOTAL}|^{_SUM}\b| {_SUM}:?$"
 # A line with too few or too many cells is an error, unless it is blank, a comment or a footer.
-NO_ROW = re.compile(r'(?i)[\s,;|"\x1a]*$|\s*(#|%|//|\(?\d+ rows?\b|(grand |sub)?totals?\b)')
+NO_ROW = re.compile(rf'(?i)[-+=\s,;|"\x1a]*$|\s*(#|%|//|{COMMENT}|\(?\d+ rows?\b)')
+FOOTER = re.compile(r"(?i)(grand |sub)?totals?\b")
 
 
 class Header(NamedTuple):
@@ -34,35 +42,27 @@ class Header(NamedTuple):
 
 
 def read_delimited(
-    text: Text, name: str, required: Sequence[str], stated: str | None = None
+    text: bytes, name: str, required: Sequence[str], stated: str | None = None
 ) -> Cells:
     """Every cell as trimmed text, or null. `stated` is the header of a file that has none."""
-    with text() as stream:
-        found = list(islice(LINE.finditer(stream.read(TOP_BYTES)), MOST_TITLE_ROWS))
-    lines = [line[1].decode(errors="replace").lstrip("\ufeff") for line in found]
+    found = list(islice(LINE.finditer(text, 0, TOP_BYTES), MOST_TITLE_ROWS))
+    lines = [line[1].decode(errors="replace") for line in found]
     header = _find_header(lines, name, required, stated)
     check_limit("table columns", len(header.names), name)
-    is_aligned = header.separator == " " and _is_aligned(lines[header.start :], len(header.names))
-
-    def body() -> pa.NativeFile:
-        stream = text()
-        stream.read(found[header.start - 1].end() if header.start else 0)
-        rows = (
-            (b" ".join(row.split()) for row in stream.read().splitlines()) if is_aligned else None
-        )
-        return stream if rows is None else pa.BufferReader(b"\n".join(rows))
-
-    table, skipped = _parse(body(), header, name, in_order=False)
+    body = pa.py_buffer(text)[found[header.start - 1].end() if header.start else 0 :]
+    if header.separator == " " and _is_aligned(lines[header.start :], len(header.names)):
+        body = pa.py_buffer(b"\n".join(b" ".join(row.split()) for row in bytes(body).splitlines()))
+    table, skipped = _parse(body, header, in_order=False)
     places: Places = range(header.start + 1, header.start + 1 + len(table) + len(skipped))
     if skipped:  # Only a parser that goes in order knows the numbers of lines.
-        table, skipped = _parse(body(), header, name, in_order=True)
+        table, skipped = _parse(body, header, in_order=True)
         _check_skipped(skipped, table, header, name)
         places = np.delete(places, [row.number - 1 for row in skipped])
         texts = examples((row.text for row in skipped), 3)
         header.notes.append(f"Skipped {len(skipped):,} lines of {name} that are no rows: {texts}.")
     # Arrow lets a quote that never closes swallow the rest of the file as one last cell.
     last = len(table) and table.columns[-1][-1].as_py()
-    if last and "\n" in last.strip() and not body().read().rstrip().endswith(b'"'):
+    if last and "\n" in last.strip() and not text.rstrip().endswith(b'"'):
         raise InputError(f"{name}, line {places[-1]}: a quote is never closed.")
     chunks = iter(
         in_threads(_trimmed, [each for column in table.columns for each in column.chunks])
@@ -70,22 +70,27 @@ def read_delimited(
     columns = [
         pa.chunked_array(islice(chunks, each.num_chunks), pa.string()) for each in table.columns
     ]
-    return Cells(pa.table(columns, header.names), places, "line", header.separator, header.notes)
+    table = Cells.of(pa.table(columns, header.names)).table
+    return Cells(table, places, "line", header.separator, header.notes)
 
 
 def _find_header(
     lines: Sequence[str], name: str, required: Sequence[str], stated: str | None
 ) -> Header:
     """The first line that has the required columns. It also shows the separator."""
+    numbers = [number for number, line in enumerate(lines) if not NO_ROW.match(line)]
     for number, line in enumerate(lines if stated is None else ()):
         separator, names = _split(line.lstrip("#"), required)
-        # A title such as "Node list" splits at its spaces too, but the next line will not match.
-        is_title = separator == " " and len(names) != len(
-            _split("".join(lines[number + 1 :][:1]))[1]
-        )
-        if not absent_columns(required, names) and not is_title:
+        if absent_columns(required, names):
+            continue
+        below = _split(next((lines[later] for later in numbers if later > number), ""), required)[1]
+        # A title such as "Node list" splits at its spaces too, but the next row will not match.
+        is_title = separator == " " and len(names) != len(below)
+        is_comment = line.startswith("#") and not absent_columns(required, below)
+        if not is_title and not is_comment:
             return Header(names, separator, number + 1, _title_notes(lines[:number], name))
-    numbers = [number for number, line in enumerate(lines) if not NO_ROW.match(line)]
+    if any("\0" in line for line in lines):
+        raise InputError(f"{name} is in no known format. If it is text, give its --encoding.")
     if not numbers:
         raise InputError(f"{name} is empty.")
     separator, rows = _split(lines[numbers[0]])[0], [_split(lines[number])[1] for number in numbers]
@@ -93,7 +98,7 @@ def _find_header(
     if stated is not None:
         return Header(_split(stated)[1], separator, numbers[0], notes)
     if tuple(required) not in [("src", "dst"), ("node", "label")] or not _starts_with_data(rows):
-        tabular = [cells for way, cells in map(_split, lines) if way != " "]
+        tabular = [cells for way, cells in map(_split, lines) if way != " " and cells]
         raise missing_columns(name, required, max(tabular or rows, key=len))
     names = [*required, *(f"column {place + 1}" for place in range(2, len(rows[0])))]
     notes.append(f"{name} has no header, so its columns were taken as {examples(names)}.")
@@ -124,12 +129,12 @@ def _title_notes(lines: Sequence[str], name: str) -> list[str]:
 
 
 def _is_aligned(lines: Sequence[str], width: int) -> bool:
-    """Whether runs of spaces part the cells."""
-    return any(len(line.split(" ")) > len(line.split()) == width for line in lines)
+    """Whether tabs or runs of spaces part the cells."""
+    return any(line.split(" ") != line.split() and len(line.split()) == width for line in lines)
 
 
 def _parse(
-    body: pa.NativeFile, header: Header, name: str, in_order: bool
+    body: pa.Buffer, header: Header, in_order: bool
 ) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
     """The lines that have the header's number of cells, and the others."""
     types, skipped = {str(place): pa.string() for place in range(len(header.names))}, []
@@ -150,30 +155,24 @@ def _parse(
     converting = pyarrow.csv.ConvertOptions(
         column_types=types, null_values=[""], strings_can_be_null=True
     )
-    try:
-        with body:
-            return pyarrow.csv.read_csv(body, reading, parsing, converting), skipped
-    except pa.ArrowInvalid as error:
-        if "invalid UTF8" in str(error):
-            raise InputError(
-                f"{name} starts as UTF-8, but is not. Give --encoding, such as windows-1252."
-            ) from None
-        if "Empty CSV" not in str(error):
-            raise
-    return pa.schema(types).empty_table(), []
+    if not body.size:
+        return pa.schema(types).empty_table(), []
+    return pyarrow.csv.read_csv(pa.BufferReader(body), reading, parsing, converting), skipped
 
 
 def _check_skipped(
     skipped: Sequence[pyarrow.csv.InvalidRow], table: pa.Table, header: Header, name: str
 ) -> None:
-    # Where ids start with #, or a line holds a row's worth of cells, it may be a row gone wrong.
     has_hash_ids = pc.any(pc.match_substring_regex(table.column(0), r"^#\w")).as_py()
     for row in skipped:
-        may_be_row = re.match(r"#\w", row.text) and has_hash_ids
-        may_be_row = may_be_row or (
-            row.text[:1].isalpha() and row.actual_columns > table.num_columns
-        )
-        if may_be_row or not NO_ROW.match(row.text):
+        first, *others = row.text.split(header.separator)
+        if re.fullmatch(r"[#%]\w\S*", first):  # An id, if others start so or a number follows.
+            is_row = has_hash_ids or any(re.fullmatch(r"[\d.]+", cell) for cell in others)
+        elif FOOTER.match(first):
+            is_row = bool(others) and header.separator != " " and not re.match(TOTAL, first)
+        else:
+            is_row = not NO_ROW.match(row.text)
+        if is_row or "\n" in row.text:  # A quote in a comment swallows the rows below it.
             raise InputError(
                 f"{name}, line {header.start + row.number}: the row {row.text[:80]!r} has "
                 f"{row.actual_columns} cells, but the header has {table.num_columns}. Mend it, and "

@@ -12,7 +12,7 @@ from jaxgad.data.graph.graph import Graph
 from jaxgad.data.readers.arrays import from_arrays
 from jaxgad.data.readers.catalogue import DATASETS
 from jaxgad.data.readers.downloads import fetch
-from jaxgad.data.readers.formats import DGL_ADVICE, WORKBOOK_SUFFIXES, check_format
+from jaxgad.data.readers.formats import DGL_ADVICE, WORKBOOK_SUFFIXES, check_format, true_suffix
 from jaxgad.data.readers.frames import from_networkx
 from jaxgad.data.readers.graphs_tuples import from_jraph
 from jaxgad.data.readers.matrix_files import read_mat, read_npz
@@ -66,11 +66,12 @@ def _read(source: Any, nodes: Any, schema: Schema) -> Graph:
 
 def _own_nodes(source: Any, schema: Schema) -> Path | None:
     """A workbook may hold the node table too."""
-    if not isinstance(source, Path) or source.suffix.lower() not in WORKBOOK_SUFFIXES:
+    if not isinstance(source, Path) or true_suffix(source) not in WORKBOOK_SUFFIXES:
         return None
     from jaxgad.data.readers.workbooks import sheets_with
 
-    return source if sheets_with(source, [schema.node_column]) else None
+    of_edges = sheets_with(source, [schema.src_column, schema.dst_column])
+    return source if set(sheets_with(source, [schema.node_column])) - set(of_edges) else None
 
 
 def check_source(source: Any) -> None:
@@ -98,7 +99,7 @@ def _read_whole(source: Any, schema: Schema) -> Graph | None:
         if existing_path(source).is_dir() and not is_part_folder(source):
             raise InputError(f"{source} holds no edges.csv, edges.parquet or the like.")
         check_format(source)
-        reader = MATRIX_READERS.get(source.suffix.lower())
+        reader = MATRIX_READERS.get(true_suffix(source))
         return reader(source) if reader else None
     if isinstance(source, Graph):
         return source

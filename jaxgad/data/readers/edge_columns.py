@@ -1,5 +1,6 @@
 """What an edge table's remaining columns hold: amounts, categories, or nothing to use."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from jaxgad.data.features.categories import fit_levels
 from jaxgad.data.features.label_codings import TELLING_NAME
 from jaxgad.data.graph.columns import Categories
 from jaxgad.data.graph.graph import RELATION, WEIGHT
-from jaxgad.data.readers.currencies import CODES, exchange_rates
+from jaxgad.data.readers.currencies import CODES, are_currencies, currencies_in, exchange_rates
 from jaxgad.data.readers.dates import looks_dated
 from jaxgad.data.readers.feature_columns import (
     ID_NAME,
@@ -24,7 +25,10 @@ from jaxgad.data.readers.schema import Schema, column_key, name_words
 from jaxgad.data.readers.table import Column, Table, matches
 from jaxgad.data.readers.time_columns import TIME_NAMES, looks_like_moments
 
-MONEY_WORDS = frozenset("amount amt value price fee total sum balance paid received cost".split())
+MONEY_WORDS = frozenset(
+    "amount amt value price fee fees total sum balance paid received cost payment spend spent "
+    "charge charges discount reward tax".split()
+)
 QUANTITY_WORDS = MONEY_WORDS | frozenset(
     "weight count counts quantity qty volume rate ratio share score rating duration age since of "
     "per size bytes limit".split()
@@ -32,11 +36,17 @@ QUANTITY_WORDS = MONEY_WORDS | frozenset(
 CODE_WORDS = frozenset(
     "code no nr number ref reference key card pan account acct iban bic swift bin bank branch "
     "routing zip postcode postal mcc phone port terminal merchant customer invoice year month "
-    "week weekday day hour period quarter date timestamp epoch step block".split()
+    "week weekday day hour period quarter date timestamp epoch step block yyyymm id idx row seq "
+    "sku ean isbn ssn ip tel mobile msisdn imei store shop product region dept version".split()
 )
-CATEGORY_WORDS = frozenset("type category relation channel class currency country status".split())
+# Names without spaces, such as sortcode and acctno.
+CODE_ENDING = re.compile(r"(code|number|(acc|acct|account|card|ref)(no|nr|num|id))$")
+CATEGORY_WORDS = frozenset(
+    "type category relation channel class currency country status method mode".split()
+)
 # Whole numbers that all have this many digits, or more, and equally many, are codes.
 CODE_DIGITS = 9
+CARD_DIGITS = range(13, 17)
 
 Numbers = Float[np.ndarray, " edges"]
 
@@ -92,12 +102,14 @@ def _role(name: str, column: Column, values: Numbers | None, schema: Schema) -> 
     if values is None:
         if ID_NAME.search(column.name) or looks_dated(column):
             return "id or date"
-        if (is_stated_amount or name in ("amount", WEIGHT)) and matches(column.top, r"\d").any():
+        is_amount = is_stated_amount or name in ("amount", WEIGHT)
+        is_money = words <= MONEY_WORDS and matches(column.top, r"^\W*\d+[.,]\d").any()
+        if is_money or (is_amount and matches(column.top, r"\d").any()):
             is_bad = column.per_row(Reading.of(column.distinct[0]).failures("."), False)
             raise column.error(is_bad, "is not a number. Mend the column, or --ignore it.")
         is_telling = TELLING_NAME.search(key) and key not in map(column_key, schema.keep)
         return "may be the label" if is_telling else "category"
-    if is_stated_amount:
+    if is_stated_amount or (name == WEIGHT and (values == 0).any()):
         return "amount"
     if ((values == 0) | (values == 1) | np.isnan(values)).all():
         return "flag"  # It may well be the answer.
@@ -105,38 +117,51 @@ def _role(name: str, column: Column, values: Numbers | None, schema: Schema) -> 
 
 
 def _numeric_role(column: Column, values: Numbers) -> str:
-    words, sample = name_words(column.name), values[:: len(values) // 100_000 + 1]
+    words, sample = name_words(column.name) or [""], values[:: len(values) // 100_000 + 1]
     sample = sample[np.isfinite(sample)]
+    # The last word tells what a column is: a fee code is a code, and a card limit is an amount.
+    is_code = words[-1] in CODE_WORDS or bool(CODE_ENDING.search(words[-1]))
+    is_other = (is_code or words[-1] in CATEGORY_WORDS) and not {"of", "per"} & set(words)
+    if {"amount", "amt", "price", "balance"} & set(words) and not is_other:
+        return "amount"
     if looks_like_moments(sample) or column_key(column.name) in TIME_NAMES:
         return "code or time"
-    # The last word tells what a column is: a fee code is a code, and a card limit is an amount.
-    ends_as_code = words[-1] in CODE_WORDS | CATEGORY_WORDS and not {"of", "per"} & set(words)
-    if (sample % 1).any() or (QUANTITY_WORDS.intersection(words) and not ends_as_code):
+    if (sample % 1).any() or (QUANTITY_WORDS.intersection(words) and not is_other):
         return "amount"
     if CATEGORY_WORDS.intersection(words):
         return "category"
-    digits = np.floor(np.log10(np.abs(sample).clip(1))) + 1
-    is_long = len(digits) > 0 and CODE_DIGITS <= digits.min() == digits.max()
+    digits = np.unique(np.floor(np.log10(np.abs(sample).clip(1))) + 1)
+    is_long = len(digits) == 1 and digits[0] >= CODE_DIGITS
+    is_card = len(digits) > 0 and np.isin(digits, CARD_DIGITS).all() and (sample % 1000).all()
     is_padded = column.is_text and matches(column.top, r"^0\d+$").any()
-    return "code or time" if CODE_WORDS.intersection(words) or is_long or is_padded else "amount"
+    is_code = is_code or not CODE_WORDS.isdisjoint(words)
+    return "code or time" if is_code or is_long or is_card or is_padded else "amount"
 
 
 def _convert_currencies(
     amounts: dict[str, Numbers], columns: dict[str, Column], schema: Schema
 ) -> None:
-    """In place. Of several currency columns, each goes with the amount that stands nearest."""
-    keys = list(columns)
+    """In place. Each amount has the currency column that is named most like it, or nearest."""
+    keys, words = list(columns), {key: set(name_words(each.name)) for key, each in columns.items()}
     currencies = [
-        key for key in keys if {"currency", "ccy", "curr"} & set(name_words(columns[key].name))
+        key
+        for key, column in columns.items()
+        if key not in amounts
+        and ({"currency", "ccy"} & words[key] or (column.is_text and are_currencies(column.top)))
     ]
-    currencies = [key for key in currencies if key not in amounts]
-    for key in amounts.keys() & set(keys) if currencies else ():
-        words = set(name_words(columns[key].name))
-        if MONEY_WORDS & words and words.isdisjoint(map(str.lower, CODES)):
-            nearest = min(
-                currencies, key=lambda each: abs(keys.index(each) - keys.index(key) - 0.1)
-            )
-            names = columns[nearest].distinct[0]
-            names = pc.if_else(matches(names, MISSING), None, names)
-            remedy = f", or --ignore {nearest!r} if {key!r} is all in one"
-            amounts[key] = amounts[key] * exchange_rates(columns[nearest], names, schema, remedy)
+    own = [key for key in keys if key in amounts] if currencies else []
+    money = [key for key in own if MONEY_WORDS & words[key]]
+    for key in money or [key for key in own if QUANTITY_WORDS.isdisjoint(words[key])]:
+        column = columns[key]
+        is_in_cells = column.is_text and currencies_in(column.top).null_count < len(column.top)
+        if is_in_cells or not words[key].isdisjoint(map(str.lower, CODES)):
+            continue
+        # Of two equally near, the later one: a currency usually follows its amount.
+        *_, nearest = min(
+            (-len(words[each] & words[key]), abs(keys.index(each) - keys.index(key) - 0.1), each)
+            for each in currencies
+        )
+        names = columns[nearest].distinct[0]
+        names = pc.if_else(matches(names, MISSING), None, names)
+        remedy = f", or --ignore {nearest!r} if {key!r} is all in one"
+        amounts[key] = amounts[key] * exchange_rates(columns[nearest], names, schema, remedy)

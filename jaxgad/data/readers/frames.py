@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxgad.data.graph.columns import Columns, to_dense
 from jaxgad.data.graph.graph import UNKNOWN, Graph
+from jaxgad.data.graph.times import TICKS_PER_SECOND
 from jaxgad.data.readers.attributes import check_one_row_a_node
 from jaxgad.data.readers.schema import Schema
 
@@ -21,7 +22,9 @@ def to_frames(graph: Graph) -> tuple["pd.DataFrame", "pd.DataFrame"]:
     nodes: dict[str, Any] = {"node": graph.node_ids}
     for table, times in [(edges, graph.edge_times), (nodes, graph.row_times)]:
         if times is not None:
-            table["time"] = times.values
+            # As bare numbers, days would be read back as steps.
+            in_days = times.ticks_per_second == TICKS_PER_SECOND["days"]
+            table["time"] = pd.to_datetime(times.values, unit="D") if in_days else times.values
     if graph.labels is not None:
         nodes["label"] = pd.arrays.IntegerArray(graph.labels, graph.labels == UNKNOWN, copy=True)
     if graph.split is not None:

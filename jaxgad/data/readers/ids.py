@@ -15,8 +15,13 @@ from jaxgad.base.threads import in_threads
 from jaxgad.data.readers.schema import Schema
 from jaxgad.data.readers.table import Column, Table, composed, matches
 
-DAMAGED = r"^\d([.,]\d+)?[eE]\+\d+$|^#(N/A|REF!|VALUE!|NAME\?)$"
-WHOLE, POINT_ZERO, LEADING_ZEROS = r"^-?\d+([.,]0+)?$", r"^(-?\d+)[.,]0$", r"^0+(\d+)$"
+# A / starts the next part of an id of several columns.
+DAMAGED = r"(^|/)\d(([.,]\d+)?[eE]\+\d+|[.,]\d+[eE]\d\d)$|^#(N/A|REF!|VALUE!|NAME\?)$"
+WHOLE, POINT_ZERO = r"(^|/)-?\d+([.,]0+)?$", r"((?:^|/)-?\d+)(?:[.,]00?|\.0+)$"
+LEADING_ZEROS = r"(^|/)0+(\d+)($|/)"
+# A spreadsheet keeps 15 digits and writes zeros for the rest. Chance ends few ids that way.
+ROUNDED, FEWEST_ROUNDED = r"^\d{14}[1-9]0+$", 4
+NO_ID = r"(?i)^[(<]?(null|none|nan|\\n)[)>]?$|^<NA>$"
 
 
 class Numbering(NamedTuple):
@@ -26,16 +31,29 @@ class Numbering(NamedTuple):
     positions: list[Int[np.ndarray, " rows"]]
 
 
-def pop_ids(table: Table, name: str, role: str) -> Column:
-    """The column of this name. An id of several columns is their cells with / between them."""
-    parts = table.parts(name)
-    for part in parts:
-        table.pop(part.name, role)
+def pop_ids(table: Table, **names: str) -> list[Column]:
+    """For each role, the column of that name. Two ids may have a part in common."""
+    parts = {role: table.parts(name) for role, name in names.items()}
+    for role, own in parts.items():
+        for part in own:
+            table.pop(part.name, role)
+    return [_joined(parts[role], name) for role, name in names.items()]
+
+
+def _joined(parts: Sequence[Column], name: str) -> Column:
+    """An id of several columns is their cells with / between them."""
     if len(parts) == 1:
         return parts[0]
     texts = [exact_ids(part).cast(pa.string()) for part in parts]
     escaped = (pc.replace_substring_regex(text, r"[/\\]", r"\\\0") for text in texts)
     return replace(parts[-1], name=name, values=pc.binary_join_element_wise(*escaped, "/"))
+
+
+def lacking(column: Column, schema: Schema) -> Bool[np.ndarray, " rows"]:
+    """The empty cells, and those that say so."""
+    if not column.is_text or schema.ids == "as-typed":
+        return column.empty
+    return column.empty | matches(column.values, f"{NO_ID}|^$")
 
 
 def exact_ids(column: Column) -> pa.ChunkedArray:
@@ -124,7 +142,7 @@ def without_point_zero(ids: pa.Array) -> pa.Array:
 
 
 def without_leading_zeros(ids: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(ids, LEADING_ZEROS, r"\1")
+    return pc.replace_substring_regex(ids, LEADING_ZEROS, r"\1\2\3")
 
 
 def _respelled(columns: list[pa.Array], schema: Schema) -> list[pa.Array]:
@@ -143,9 +161,15 @@ def _respelled(columns: list[pa.Array], schema: Schema) -> list[pa.Array]:
 def _check_spellings(
     columns: Sequence[Column], distinct: Sequence[pa.Array], lookups: Sequence[_Lookup]
 ) -> None:
-    """Refuse ids that a spreadsheet has rounded, or has robbed of their zeros in one column."""
+    """Refuse ids that are missing, rounded, or robbed of their zeros in one column."""
     for column, ids, lookup in zip(columns, distinct, lookups, strict=True):
-        if (damaged := matches(ids, DAMAGED)).any():
+        if (absent := _are_absent(ids, column)).any():
+            raise column.error(
+                lookup.rows_of(absent),
+                "is no id. Skip all such rows with --skip-incomplete or, if it is one, give "
+                "--ids as-typed.",
+            )
+        if (damaged := matches(ids, DAMAGED) | _are_rounded(ids)).any():
             raise column.error(
                 lookup.rows_of(damaged),
                 "is an id that a spreadsheet has rounded or lost, so different nodes would merge. "
@@ -164,3 +188,20 @@ def _check_spellings(
                     f"may have lost the leading zeros that it has in {columns[whole].name!r}. If "
                     "007 and 7 are one node, give --ids numbers, and if two, --ids as-typed.",
                 )
+
+
+def _are_absent(ids: pa.Array, column: Column) -> Bool[np.ndarray, " ids"]:
+    """An empty text, or a word such as NULL in a column of numbers."""
+    found = matches(ids, f"{NO_ID}|^$")
+    if not found.any():
+        return found
+    are_numbers = matches(column.top, WHOLE)
+    is_numeric = are_numbers.any() and (are_numbers | matches(column.top, NO_ID)).all()
+    return found if is_numeric else matches(ids, "^$")
+
+
+def _are_rounded(ids: pa.Array) -> Bool[np.ndarray, " ids"]:
+    long = pc.greater(pc.binary_length(ids), 15).to_numpy(zero_copy_only=False)
+    candidates = ids.filter(long)[:1000]
+    is_rounded = matches(candidates, r"^\d{15}0+$").all()
+    return long & (is_rounded and matches(candidates, ROUNDED).sum() >= FEWEST_ROUNDED)

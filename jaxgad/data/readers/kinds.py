@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from jaxgad.base.errors import InputError, examples
 from jaxgad.base.limits import LIMITS
@@ -17,20 +18,24 @@ from jaxgad.data.readers.table import Column, Table
 FILLERS = frozenset(
     "id ids no nr num number key name code idx index hash uuid src dst source target from to orig "
     "origin dest destination start end head tail left right in out first second node vertex "
-    "a b i j u v x y".split()
+    "a b i j u v x y von nach".split()
 )
 # These are parts that any node can play, so a column named for one holds the other column's kind.
 PARTS = frozenset(
     "payer payee sender receiver recipient beneficiary originator debtor creditor debit credit "
     "buyer seller lender borrower caller callee called calling follower followee followed friend "
     "contact counterparty other peer partner neighbour neighbor parent child citing cited rater "
-    "ratee trustor trustee referrer referee referred inviter invitee input output linked".split()
+    "ratee trustor trustee referrer referee referred inviter invitee input output linked employee "
+    "manager winner loser home away subject object coauthor reference".split()
 )
-ENTITIES = frozenset(
-    "customer client user account merchant shop store vendor supplier terminal atm card device ip "
-    "email phone address product item order page site domain url hashtag post review reviewer "
-    "business company firm person author paper movie patient provider claim policy session "
-    "transaction".split()
+# Those parts are seldom played by these, so a buyer and a product may well be two kinds.
+THINGS = frozenset(
+    "merchant shop store terminal atm device product item order hashtag review movie claim policy "
+    "loan session".split()
+)
+ENTITIES = THINGS | frozenset(
+    "customer client user account vendor supplier card ip email phone address page site domain url "
+    "post reviewer business company firm person author paper patient provider transaction".split()
 )
 OTHER = "other"
 
@@ -40,7 +45,14 @@ def entity_of(name: str) -> str:
     >>> [entity_of(name) for name in ("customerID", "from_account", "txId2", "src")]
     ['customer', 'account', 'tx', '']
     """
-    return " ".join(w for w in name_words(name) if w not in FILLERS and not w.isdigit())
+    words = map(_stem, name_words(name))
+    return " ".join(word for word in words if word not in FILLERS and not word.isdigit())
+
+
+def _stem(word: str) -> str:
+    """The known word in one such as srcip, userid or items."""
+    stem = re.sub("^(from|to|src|dst|source|target)|id$|s$", "", word)
+    return stem if stem in FILLERS | PARTS | ENTITIES else word
 
 
 def assign_kinds(
@@ -91,25 +103,17 @@ def _stated_kinds(
     """For each of the id columns, the kind in each of its rows, if anything tells it."""
     listed, src, dst = ids
     assert src is not None and dst is not None
-    stated = [
-        _node_kinds(nodes, schema),
-        _end_kinds(edges, src, "src"),
-        _end_kinds(edges, dst, "dst"),
-    ]
+    stated = [_node_kinds(nodes, schema), *_end_kinds(edges, src, dst)]
     names = [schema.node_kind, schema.src_kind, schema.dst_kind]
     if not any([*names[1:], *stated[1:]]):
         names[1:] = _kinds_by_name(numbering, src, dst, listed is not None, stated[0])
     if listed is not None and entity_of(listed.name) in names[1:]:
         names[0] = names[0] or entity_of(listed.name)
-    return [
-        kinds
-        or (
-            Categories(np.zeros(len(rows), np.int8), np.array([name.casefold()], object))
-            if name
-            else None
-        )
-        for kinds, name, rows in zip(stated, names, numbering.positions, strict=True)
-    ]
+    for index, (name, rows) in enumerate(zip(names, numbering.positions, strict=True)):
+        if name and stated[index] is None:
+            levels = np.array([name.casefold()], object)
+            stated[index] = Categories(np.zeros(len(rows), np.int8), levels)
+    return stated
 
 
 def _node_kinds(nodes: Table, schema: Schema) -> Categories | None:
@@ -125,18 +129,21 @@ def _node_kinds(nodes: Table, schema: Schema) -> Categories | None:
     return None
 
 
-def _end_kinds(edges: Table, ends: Column, end: str) -> Categories | None:
-    stem = re.sub(r"(?i)[ _]?id$", "", ends.name)
-    # A column such as sender_type may say "business" of a node that its other rows do not.
-    names = [f"{end}_kind", f"{stem}_kind", *[f"{stem}_type"] * (not entity_of(stem))]
-    column = next(filter(None, map(edges.get, names)), None)
-    if column is None:
-        return None
-    kinds = read_categories(column)
-    if len(kinds.levels) > LIMITS["kinds"]:
-        return None
-    edges.pop(column.name, f"kind of {ends.name}")
-    return kinds
+def _end_kinds(edges: Table, src: Column, dst: Column) -> list[Categories | None]:
+    stems = [re.sub(r"(?i)[ _]?id$", "", end.name) for end in (src, dst)]
+    # Types may instead describe the edge, or say "business" of a node that its other rows do not.
+    types = [None if entity_of(stem) else edges.get(f"{stem}_type") for stem in stems]
+    if not all(each and PARTS.isdisjoint(pc.utf8_lower(each.top).to_pylist()) for each in types):
+        types = [None, None]
+    found: list[Categories | None] = []
+    for side, stem, typed, end in zip(("src", "dst"), stems, types, (src, dst), strict=True):
+        column = edges.get(f"{side}_kind") or edges.get(f"{stem}_kind") or typed
+        if column and len((kinds := read_categories(column)).levels) <= LIMITS["kinds"]:
+            edges.pop(column.name, f"kind of {end.name}")
+            found.append(kinds)
+        else:
+            found.append(None)
+    return found
 
 
 def _kinds_by_name(
@@ -145,7 +152,8 @@ def _kinds_by_name(
     """Customers and merchants are two kinds. Payers and payees are one."""
     entities = [entity_of(end.name.replace(",", "+").rpartition("+")[2]) for end in (src, dst)]
     words = [set(entity.split()) for entity in entities]
-    if not all(words) or words[0] & words[1] or PARTS & (words[0] | words[1]):
+    has_thing = any(THINGS & each and not PARTS & each for each in words)
+    if not all(words) or words[0] & words[1] or (PARTS & (words[0] | words[1]) and not has_thing):
         return [None, None]
     are_known = all(ENTITIES & each for each in words)
     if listed is None and are_known:
@@ -177,9 +185,7 @@ def _split_ids(
     is_unlisted = np.zeros(len(numbering.ids) * kinds, bool)
     is_unlisted[keys[1]] = is_unlisted[keys[2]] = True
     is_unlisted[listed] = False
-    order, numbers = (
-        np.r_[listed, np.flatnonzero(is_unlisted)],
-        np.empty(len(is_unlisted), np.int32),
-    )
+    order = np.r_[listed, np.flatnonzero(is_unlisted)]
+    numbers = np.empty(len(is_unlisted), np.int32)
     numbers[order] = np.arange(len(order))
     return Numbering(numbering.ids[order // kinds], [numbers[each] for each in keys]), order % kinds

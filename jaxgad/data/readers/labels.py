@@ -24,9 +24,10 @@ from jaxgad.data.graph.graph import (
 from jaxgad.data.readers.feature_columns import read_categories
 from jaxgad.data.readers.ids import exact_ids, pop_ids, without_leading_zeros, without_point_zero
 from jaxgad.data.readers.numbers import NumberReader
+from jaxgad.data.readers.other_lines import skip_among_nodes
 from jaxgad.data.readers.paths import existing_path
 from jaxgad.data.readers.schema import Schema
-from jaxgad.data.readers.table import Column, Table, composed, read_table
+from jaxgad.data.readers.table import Column, composed, read_table
 from jaxgad.data.readers.table_sources import is_frame
 from jaxgad.data.readers.time_columns import read_times
 
@@ -100,8 +101,10 @@ def read_labels(
         source = _as_frame(source, keys, graph, schema)
     table = read_table(source, [*keys, schema.label_column], schema, "label")
     numbers = NumberReader(table, schema)
-    _skip_rows(table, graph, schema)
-    ids = pop_ids(table, keys[0], "id")
+    skip_among_nodes(table, schema.node_column, [pa.array(graph.nodes)])
+    if schema.skip_incomplete:
+        table.skip(table.parts(schema.node_column)[-1].empty, "the incomplete rows")
+    [ids] = pop_ids(table, id=schema.node_column)
     given = parse_labels(table.parts(schema.label_column)[0], schema)
     known = given != UNKNOWN
     if is_file and not known.any():
@@ -119,15 +122,6 @@ def read_labels(
     for note in table.notes:
         log.info(note)
     return labels
-
-
-def _skip_rows(table: Table, graph: Graph, schema: Schema) -> None:
-    ids = table.parts(schema.node_column)[-1]
-    is_total = table.totals(ids, among=np.arange(table.rows) == table.rows - 1)
-    if is_total.any() and ids.values[-1].as_py() not in graph.nodes.tolist():
-        table.skip(is_total, "the totals")
-    if schema.skip_incomplete:
-        table.skip(table.parts(schema.node_column)[-1].empty, "the incomplete rows")
 
 
 def _as_frame(labels: Any, keys: list[str], graph: Graph, schema: Schema) -> Any:
@@ -179,18 +173,17 @@ def _find_nodes(
 def _positions(ids: pa.ChunkedArray, nodes: pa.Array, schema: Schema) -> Int[np.ndarray, " rows"]:
     """-1 for an id that is not among the nodes."""
     # A score file guards ids such as =1+1 with an apostrophe, and labels are often made from one.
-    spellings = [
-        ids,
-        pc.replace_substring_regex(ids, r"^'([=+\-@])", r"\1"),
-        without_point_zero(ids),
+    respellings = [
+        lambda texts: pc.replace_substring_regex(texts, r"^'([=+\-@])", r"\1"),
+        without_point_zero,
+        composed,
+        *[without_leading_zeros] * (schema.ids == "numbers"),
     ]
-    if schema.ids == "numbers":
-        spellings.append(without_leading_zeros(spellings[-1]))
-    found = pc.index_in(ids, nodes)
-    for spelled in spellings[1:]:
-        found = pc.coalesce(found, pc.index_in(spelled, nodes)) if found.null_count else found
-    if found.null_count:
-        found = pc.coalesce(found, pc.index_in(composed(ids.combine_chunks()), composed(nodes)))
+    found, spelled = pc.index_in(ids, nodes), ids.combine_chunks()
+    for respell in respellings:
+        if found.null_count:
+            spelled, nodes = respell(spelled), respell(nodes)
+            found = pc.coalesce(found, pc.index_in(spelled, nodes))
     return found.fill_null(-1).to_numpy()
 
 

@@ -15,14 +15,14 @@ MISSING = (
     r"(?i)^[(<\[]?(|n/?a|n\.a\.|nan|nat|null|none|nil|missing|blank|empty|\\n|[-–—?.]+"
     r"|#[a-z/0]+[!?]?)[)>\]]?$"
 )
-# In order: a credit, a debit, ornaments, and three ways to write a minus.
+# In order: a credit, a debit, no cents, ornaments, and three ways to write a minus.
 RESPELLINGS = [
-    (r"(?i)(\d)\s*cr\.?$", r"\1"),
-    (r"(?i)^(.*\d)\s*d[rb]\.?$", r"(\1)"),
-    (r"^\((.+)\)$", r"\1-"),
-    (rf"{CURRENCY}|[\p{{Zs}}'’%]", ""),
+    (r"(?i)^cr\.? (.*)|^(.*\d(?:.*[^a-z])?)cr(?:edit)?\.?$", r"\1\2"),
+    (r"(?i)^d[rb]\.? (.*)|^(.*\d(?:.*[^a-z])?)(?:d[rb]|debit)\.?$|^\((.+)\)$", r"-\1\2\3"),
+    (r"(\d)[.,][-–]+( |$)", r"\1"),
+    (rf"{CURRENCY}|[\p{{Zs}}'’%]", r"\1"),
     ("[−–]", "-"),
-    (r"^([\d.,]+)-$", r"-\1"),
+    (r"^([\d.,]+)-$|^\(([\d.,]+)\)$", r"-\1\2"),
 ]
 # Up to this share of words among numbers are mistakes; more make the column a category.
 TYPO_SHARE = 0.2

@@ -46,7 +46,8 @@ def table_parts(folder: Path) -> list[Path]:
     parts = [
         path
         for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part[0] in "_." for part in path.relative_to(folder).parts)
+        if path.is_file() and path.stat().st_size and path.suffix not in (".crc", ".md")
+        if not any(part[0] in "_." for part in path.relative_to(folder).parts)
     ]
     if not parts:
         raise InputError(f"{folder} holds no table.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from jaxgad.base.errors import InputError
+from jaxgad.base.errors import InputError, examples
 from jaxgad.data.graph.columns import Columns
 from jaxgad.data.graph.graph import UNKNOWN, Graph
 from jaxgad.data.readers.attributes import (
@@ -62,7 +62,9 @@ def from_pyg(source: Any) -> Graph:
 def _from_hetero(source: Any) -> Graph:
     """Each kind keeps its own numbers as ids, and has columns of its own."""
     kinds, relations = list(source.node_types), list(source.edge_types)
-    nodes, edges = ([_arrays(source[key]) for key in keys] for keys in (kinds, relations))
+    if absent := {kind for src, _, dst in relations for kind in (src, dst)} - set(kinds):
+        raise InputError(f"Only edges name the node types {examples(absent)}. Set their num_nodes.")
+    nodes, edges = ([_renamed(_arrays(source[key])) for key in keys] for keys in (kinds, relations))
     counts = [int(source[kind].num_nodes) for kind in kinds]
     starts = dict(zip(kinds, np.cumsum([0, *counts]).tolist(), strict=False))
     ends = [
@@ -121,6 +123,11 @@ def _from_hetero(source: Any) -> Graph:
     )
 
 
+def _renamed(stored: Arrays) -> Arrays:
+    """Under the usual names, unless those are taken."""
+    return {n if SYNONYMS.get(n, n) in stored else SYNONYMS[n]: v for n, v in stored.items()}
+
+
 def _own_columns(stores: list[Arrays], owners: list[str], lengths: list[int], name: str) -> Arrays:
     """Each store's columns, which are missing in the other stores' rows."""
     columns, bounds = {}, np.cumsum([0, *lengths])
@@ -139,7 +146,11 @@ def _arrays(store: Any) -> Arrays:
         if name in ("adj", "adj_t") and hasattr(value, "to_sparse_coo"):
             entries = value.detach().cpu().to_sparse_coo().coalesce()
             return sp.coo_array((entries.values().numpy(), tuple(entries.indices().numpy())))
-        return value.detach().cpu().to_dense().numpy() if hasattr(value, "detach") else value
+        if not hasattr(value, "detach"):
+            return value
+        if str(getattr(value, "dtype", "")) == "torch.bfloat16":  # NumPy lacks that type.
+            value = value.float()
+        return value.detach().cpu().to_dense().numpy()
 
     stored = store.to_dict() if hasattr(store, "to_dict") else vars(store)
     return {name: plain(name, value) for name, value in stored.items() if name != "num_nodes"}

@@ -23,9 +23,6 @@ from jaxgad.data.readers.table_sources import read_cells
 
 # What pandas and R call a saved row number, which says nothing of the node.
 ROW_NUMBERS = ("", "unnamed:_0", "__index_level_0__")
-TOTAL = (
-    r"(?i)^((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|gesamtergebnis|totale?|totaal)\b.{0,12}$"
-)
 
 Mask = Bool[np.ndarray, " rows"]
 
@@ -38,11 +35,9 @@ def composed(texts: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:
     """Arrow's own normalisation composes accents in some releases and not in others."""
     is_accented = pc.invert(pc.string_is_ascii(texts))
     spelled = [normalize(form, text) for text in texts.filter(is_accented).to_pylist()]
-    return (
-        pc.replace_with_mask(texts, is_accented, pa.array(spelled, texts.type))
-        if spelled
-        else texts
-    )
+    if not spelled:
+        return texts
+    return pc.replace_with_mask(texts, is_accented, pa.array(spelled, texts.type))
 
 
 def cast_in_threads(values: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray:
@@ -134,17 +129,12 @@ class Table:
             for key, column in self.columns.items()
         }
 
-    def totals(self, ids: Column, among: Mask) -> Mask:
-        """Which of some rows say "Total", in the first column or in place of an id."""
-        rows, found = np.flatnonzero(among), np.zeros(self.rows, bool)
-        for column in (ids, next(iter(self.columns.values()))):
-            if column.is_text and len(rows):
-                found[rows] |= matches(column.values.take(rows), TOTAL)
-        return found
-
 
 def read_table(source: Any, required: Sequence[str], schema: Schema, role: str) -> Table:
-    """Read a path or a DataFrame, without the lines that are no rows. `role` names a DataFrame."""
+    """Read a path or a DataFrame, without empty rows or repeated headers.
+
+    `role` names a DataFrame in messages.
+    """
     name = str(source) if isinstance(source, Path) else f"the {role} table"
     cells = read_cells(source, name, required, schema)
     titles = cells.table.column_names
@@ -193,17 +183,3 @@ def _skip_other_lines(table: Table, required: Sequence[str]) -> None:
         pc.and_, (pc.equal(each.values, each.name.removesuffix(".1")) for each in checked)
     )
     table.skip(is_header.fill_null(False).to_numpy(), "the repeated headers")
-    if table.separator is not None:
-        table.skip(_comments(next(iter(table.columns.values()))), "the comments")
-
-
-def _comments(first: Column) -> Mask:
-    """A # may also start an id. It does not if words follow it, or if the other ids are numbers."""
-    is_marked = pc.starts_with(first.values, "#").fill_null(False).to_numpy()
-    if not is_marked.any():
-        return is_marked
-    is_prose = matches(first.values, r"^#+(\s|$)|^#+[^\d]\S*\s")
-    others = first.values.filter(~is_marked).drop_null()
-    if len(others) and matches(others, r"^[\d\W]+$").all():
-        return is_marked & ~matches(first.values, r"^#[A-Z/0]+[!?]?$")
-    return is_prose & (is_prose.sum() < len(others))

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from jaxgad.base.errors import reading
+from jaxgad.base.errors import InputError, reading
 from jaxgad.base.limits import check_unpacked
 from jaxgad.data.readers.cells import Cells
 from jaxgad.data.readers.delimited import read_delimited
@@ -15,7 +15,9 @@ from jaxgad.data.readers.formats import check_format, table_format
 from jaxgad.data.readers.headers import absent_columns, distinct_names
 from jaxgad.data.readers.paths import table_parts
 from jaxgad.data.readers.schema import Schema, column_key
-from jaxgad.data.readers.text_files import open_text
+from jaxgad.data.readers.text_files import read_text
+
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_frame(source: Any) -> bool:
@@ -43,28 +45,36 @@ def _read_file(path: Path, required: Sequence[str], schema: Schema) -> Cells:
             from pyarrow import json
 
             with reading(path, "JSON Lines, which has one object on each line"):
-                return Cells.of(json.read_json(open_text(path, schema.encoding)()))
+                text = read_text(path, schema.encoding)
+                if text[:100].lstrip().startswith(b"["):
+                    raise InputError(
+                        f"{path} is one JSON array. Save it with one object on each line, or pass "
+                        "pandas.read_json(path, dtype=False) to jaxgad.read_graph."
+                    )
+                return Cells.of(json.read_json(pa.BufferReader(text)))
         case "workbook":
             from jaxgad.data.readers.workbooks import read_sheet
 
             text, notes = read_sheet(path, required, schema.sheet)
-            cells = read_delimited(lambda: pa.BufferReader(text), str(path), required, header)
+            cells = read_delimited(text, str(path), required, header)
             return cells._replace(unit="row", notes=[*notes, *cells.notes])
     with reading(path, "a CSV or TSV table"):
-        return read_delimited(open_text(path, schema.encoding), str(path), required, header)
+        return read_delimited(read_text(path, schema.encoding), str(path), required, header)
 
 
 def _read_parts(folder: Path, required: Sequence[str], schema: Schema) -> Cells:
     """A folder named like day=2024-01-31 gives its parts that column."""
     tables, notes, separator = [], list[str](), None
-    for path in (path for path in table_parts(folder) if path.stat().st_size):
+    spellings: dict[str, str] = {}
+    for path in table_parts(folder):
         part = _read_file(path, required, schema)
-        table = part.table.rename_columns(distinct_names(part.table.column_names))
-        for key, equals, value in (
-            each.partition("=") for each in path.relative_to(folder).parts[:-1]
-        ):
+        names = distinct_names(part.table.column_names)
+        table = part.table.rename_columns([spellings.setdefault(column_key(n), n) for n in names])
+        for subfolder in path.relative_to(folder).parts[:-1]:
+            key, equals, value = subfolder.partition("=")
             if equals and key not in table.column_names:
-                table = table.append_column(key, pa.repeat(unquote(value), len(table)))
+                cell = pa.scalar(None if value == HIVE_NULL else unquote(value), pa.string())
+                table = table.append_column(key, pa.repeat(cell, len(table)))
         tables.append(table)
         notes, separator = [*notes, *part.notes], part.separator
     with reading(folder, "a folder of one table's parts"):
@@ -99,11 +109,8 @@ def _from_frame(frame: Any, required: Sequence[str]) -> pa.Table:
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
-        return pa.table(
-            frame.collect()
-            if hasattr(frame, "collect_schema") and hasattr(frame, "collect")
-            else frame
-        )
+        is_lazy = hasattr(frame, "collect_schema") and hasattr(frame, "collect")
+        return pa.table(frame.collect() if is_lazy else frame)
     absent = absent_columns(required, list(map(str, frame.columns)))
     if not set(map(column_key, absent)).isdisjoint(map(column_key, frame.index.names)):
         frame = frame.reset_index()

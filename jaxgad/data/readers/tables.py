@@ -1,12 +1,10 @@
 """A graph from an edge table and, if there is one, a node table."""
 
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from jaxtyping import Int
 
 from jaxgad.base.errors import InputError, examples
@@ -17,16 +15,21 @@ from jaxgad.data.graph.times import Times
 from jaxgad.data.readers.dates import looks_dated
 from jaxgad.data.readers.edge_columns import edge_columns
 from jaxgad.data.readers.feature_columns import leave_out_nested, node_columns
-from jaxgad.data.readers.ids import Numbering, number_ids, pop_ids
+from jaxgad.data.readers.ids import Numbering, lacking, number_ids, pop_ids, without_leading_zeros
 from jaxgad.data.readers.kinds import assign_kinds
 from jaxgad.data.readers.labels import parse_labels, parse_split
 from jaxgad.data.readers.numbers import NumberReader
-from jaxgad.data.readers.schema import Schema, column_key
+from jaxgad.data.readers.other_lines import skip_among_edges, skip_among_nodes
+from jaxgad.data.readers.schema import Schema, column_key, name_words
 from jaxgad.data.readers.table import Column, Table, read_table
 from jaxgad.data.readers.time_columns import pop_edge_times, read_times
 
 # An account's number is unique only within one of these.
-ISSUERS = ("bank", "bank_id", "bank_code", "sort_code", "branch", "institution")
+ISSUERS = ("bank", "bank id", "bank code", "sort code", "branch", "institution")
+SIDES = (
+    {"from", "src", "source", "sender", "payer", "orig", "originator", "debtor"},
+    {"to", "dst", "target", "receiver", "payee", "dest", "destination", "beneficiary", "creditor"},
+)
 
 
 def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
@@ -42,8 +45,8 @@ def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
         for name in schema.ignore:
             table.pop(name, "left out: ignored")
 
-    listed = None if node_source is None else pop_ids(nodes, schema.node_column, "id")
-    ends = pop_ids(edges, schema.src_column, "source"), pop_ids(edges, schema.dst_column, "target")
+    listed = None if node_source is None else pop_ids(nodes, id=schema.node_column)[0]
+    ends = pop_ids(edges, source=schema.src_column, target=schema.dst_column)
     leave_out_nested(edges)
     leave_out_nested(nodes)
     numbering = number_ids(listed, ends, schema)
@@ -56,10 +59,8 @@ def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
         _note_unlisted(nodes, edges, ids, known, linked=min(src.min(), dst.min()) < known)
 
     edge_numbers, node_numbers = NumberReader(edges, schema), NumberReader(nodes, schema)
-    timed, row_time = (
-        pop_edge_times(edges, edge_numbers, schema),
-        nodes.pop(schema.time_column, "time"),
-    )
+    timed = pop_edge_times(edges, edge_numbers, schema)
+    row_time = nodes.pop(schema.time_column, "time")
     row_times = None if row_time is None else read_times(row_time, node_numbers, schema)
     if listed is not None:
         _check_repeats(listed, rows, row_times)
@@ -97,51 +98,37 @@ def read_tables(edge_source: Any, node_source: Any, schema: Schema) -> Graph:
 
 
 def _skip_rows(edges: Table, nodes: Table, schema: Schema) -> None:
-    """A spreadsheet's totals and, if asked, rows that lack an id or a time."""
+    """Comments, totals and, if asked, rows that lack an id or a time."""
     names = [schema.src_column, schema.dst_column]
-    src, dst = (edges.parts(name)[-1] for name in names)
-    edges.skip(edges.totals(src, among=src.empty | dst.empty), "the totals")
+    listed = [nodes.parts(schema.node_column)[-1].values] if nodes.rows else []
+    skip_among_edges(edges, schema.src_column, schema.dst_column, listed)
     if nodes.rows:
-        ids = nodes.parts(schema.node_column)[-1]
-        last = ids.values[-1:].cast(pa.string()).combine_chunks()
-        is_total = nodes.totals(ids, among=ids.empty | (np.arange(nodes.rows) == nodes.rows - 1))
-        # A company may be called Total, and then it has edges.
-        if is_total[-1] and any(
-            end.is_text and pc.any(pc.is_in(end.values, last)).as_py() for end in (src, dst)
-        ):
-            is_total[-1] = ids.empty[-1]
-        nodes.skip(is_total, "the totals")
+        ends = [edges.parts(name)[-1].values for name in names]
+        skip_among_nodes(nodes, schema.node_column, ends)
     for table, required in [(edges, names), (nodes, [schema.node_column])]:
         if schema.skip_incomplete and table.rows:
             needed = [part for name in required for part in table.parts(name)]
             needed += filter(None, [table.get(schema.time_column)])
-            table.skip(
-                reduce(np.logical_or, (each.empty for each in needed)), "the incomplete rows"
-            )
+            table.skip(np.any([lacking(each, schema) for each in needed], 0), "the incomplete rows")
 
 
-def _check_issuers(edges: Table, ends: tuple[Column, Column], numbering: Numbering) -> None:
+def _check_issuers(edges: Table, ends: list[Column], numbering: Numbering) -> None:
     """Refuse account numbers that recur at different banks, which would merge those accounts."""
-    issuers = [
-        next(
-            filter(None, (edges.get(f"{side}_{name}") for side in sides for name in ISSUERS)), None
-        )
-        for sides in [
-            ("from", "src", "source", "sender", "payer"),
-            ("to", "dst", "target", "receiver", "payee"),
-        ]
-    ]
-    first, second = issuers
+
+    def issuer(side: set[str]) -> Column | None:
+        for column in edges.columns.values():
+            words = name_words(column.name)
+            if side & set(words) and " ".join(w for w in words if w not in side) in ISSUERS:
+                return column
+        return None
+
+    first, second = map(issuer, SIDES)
     if first is None or second is None or first.empty.any() or second.empty.any():
         return
-    banks = pa.chunked_array(
-        [*first.values.cast(pa.string()).chunks, *second.values.cast(pa.string()).chunks],
-        pa.string(),
-    )
-    codes, accounts = (
-        banks.dictionary_encode().combine_chunks().indices.to_numpy(),
-        np.concatenate(numbering.positions[1:]),
-    )
+    banks = [without_leading_zeros(each.distinct[0]) for each in (first, second)]
+    numbers = pa.concat_arrays(banks).dictionary_encode().indices.to_numpy()
+    codes = numbers[np.r_[first.distinct[1], len(banks[0]) + second.distinct[1]]]
+    accounts = np.concatenate(numbering.positions[1:])
     bank_of = np.zeros(len(numbering.ids), codes.dtype)
     bank_of[accounts] = codes
     if (differs := bank_of[accounts] != codes).any():

@@ -1,7 +1,6 @@
-"""A text file, packed or not, as a stream of UTF-8."""
+"""A text file, packed or not, as UTF-8."""
 
 import codecs
-from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,36 +8,31 @@ from bs4.dammit import UnicodeDammit
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.limits import check_unpacked
-from jaxgad.data.readers.paths import PACKED_SUFFIXES
-
-# The encoding is told from the whole lines within this many bytes.
-SAMPLE_BYTES = 2**25
-
-# Each call starts again at the top.
-Text = Callable[[], pa.NativeFile]
+from jaxgad.data.readers.formats import packing_of
 
 
-def open_text(path: Path, encoding: str) -> Text:
+def read_text(path: Path, encoding: str) -> bytes:
+    # Joining two files leaves the second one's byte-order mark in the middle.
+    return _decoded(path, encoding).replace("\ufeff", "").encode()
+
+
+def _decoded(path: Path, encoding: str) -> str:
     try:
         codecs.lookup(encoding)
     except LookupError:
         raise InputError(f"{encoding!r} is not a known encoding.") from None
-    source = _unpacked(path) if path.suffix in PACKED_SUFFIXES else str(path)
-    with pa.input_stream(source) as stream:
-        sample = stream.read(SAMPLE_BYTES)
-    if len(sample) == SAMPLE_BYTES:
-        sample = sample[: sample.rfind(b"\n") + 1]
-        sample += b"\0" * (len(sample) % 2)  # The rest of a line end in UTF-16.
-    found = UnicodeDammit(
-        sample or b" ", user_encodings=[encoding, "windows-1252"]
-    ).original_encoding
-    return lambda: pa.transcoding_input_stream(pa.input_stream(source), found or encoding, "utf-8")
+    found = UnicodeDammit(_unpacked(path) or b" ", user_encodings=[encoding, "windows-1252"])
+    if found.contains_replacement_characters and found.unicode_markup:
+        raise InputError(f"{path} is not text in {encoding}. If it is text, give its --encoding.")
+    return found.unicode_markup or ""
 
 
-def _unpacked(path: Path) -> pa.Buffer:
+def _unpacked(path: Path) -> bytes:
+    if (packing := packing_of(path)) is None:
+        return path.read_bytes()
     unpacked = pa.BufferOutputStream()
-    with pa.input_stream(str(path)) as stream:
+    with pa.input_stream(str(path), packing) as stream:
         while block := stream.read(2**26):
             unpacked.write(block)
             check_unpacked(unpacked.tell(), path)
-    return unpacked.getvalue()
+    return bytes(unpacked.getvalue())

@@ -1,5 +1,6 @@
 """The time column: which it is, and whether it holds dates, epoch times or plain steps."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -18,12 +19,17 @@ from jaxgad.data.readers.table import Column, Table, matches
 EPOCH_SECONDS = (1e8, 1e10)
 # Spreadsheets count days from this one. These are their numbers for the years 2000 to 2049.
 SERIAL_ORIGIN, SERIAL_DAYS = np.datetime64("1899-12-30", "us"), (36526, 54789)
-CLOCK = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?[a-z]*([+-][\d:]+)?$"
-NOT_MIDNIGHT = r" [\d:.]*[1-9]"
+CLOCK = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?[a-z/_]*([+-][\d:]+)?$"
+BARE_CLOCK = r"^([01]\d|2[0-3])\.?([0-5]\d)\.?([0-5]\d)?$"
+MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?(Z|[+-][\d:]+)?$"
+CLOCK_NAME = re.compile(r"(?i)time|clock|hour|zeit|heure|hora|tijd|^column ")
+DURATIONS = frozenset("duration length elapsed spent taken wait talk hold response".split())
 TIME_NAMES = frozenset(
     "timestamp time_stamp ts t datetime date_time date when step time_step timestep".split()
 )
 TIME_WORDS = frozenset("time timestamp ts date datetime dt epoch unix at created period".split())
+# Such as eventtime, and the columns of a file without a header.
+TIME_ENDING = r"time$|stamp$|^column_"
 # These dates belong to a card or a person, or come after the event.
 OTHER_DATES = frozenset(
     "birth dob expiry expiration expires opened open signup due chargeback fraud label".split()
@@ -84,7 +90,7 @@ def looks_like_moments(values: Float[np.ndarray, " rows"]) -> bool:
 def _likely_time(edges: Table, numbers: NumberReader) -> Column | None:
     def is_time(key: str, column: Column) -> bool:
         words = set(name_words(column.name))
-        is_named = TIME_WORDS & words or key in TIME_NAMES or key.startswith("column_")
+        is_named = TIME_WORDS & words or key in TIME_NAMES or re.search(TIME_ENDING, key)
         if not is_named or OTHER_DATES & words or column.empty.any():
             return False
         if looks_dated(column):
@@ -102,34 +108,48 @@ def _likely_time(edges: Table, numbers: NumberReader) -> Column | None:
 
 def _with_other_half(column: Column, table: Table) -> Column:
     """A day and a time of day that stand in two columns, as one."""
-
-    def is_clock(each: Column) -> bool:
-        return each.is_text and len(each.top) > 0 and bool(matches(each.top, CLOCK).all())
-
-    def is_day(each: Column) -> bool:
-        is_own = OTHER_DATES.isdisjoint(name_words(each.name))
-        return (
-            is_own
-            and looks_dated(each)
-            and not matches(each.top, NOT_MIDNIGHT if not each.is_text else ":").any()
-        )
-
-    starts_as_clock = is_clock(column)
-    is_half = is_day if starts_as_clock else is_clock if is_day(column) else None
-    halves = list(filter(is_half, table.columns.values())) if is_half else []
-    if starts_as_clock and len(halves) != 1:
-        raise column.error(
-            ~column.empty,
-            "is a time of day, and needs one column of dates beside it. "
-            "Name that with --time-column, or --ignore this one.",
-        )
+    others = [each for each in table.columns.values() if each is not column]
+    if is_clock := _is_clock(column):
+        halves = list(filter(_is_day, others))
+        if len(halves) != 1 and matches(column.top, ":").any():
+            raise column.error(
+                ~column.empty,
+                "is a time of day, and needs one column of dates beside it. "
+                "Name that with --time-column, or --ignore this one.",
+            )
+    else:
+        halves = list(filter(_is_clock, others)) if _is_day(column) else []
     if len(halves) != 1 or halves[0].empty.any():
         return column
     table.pop(halves[0].name, "time")
-    day, clock = (halves[0], column) if starts_as_clock else (column, halves[0])
-    days = day.values if day.is_text else day.values.cast(pa.date32())
-    texts = (values.cast(pa.string()) for values in (days, clock.values))
-    return replace(day, values=pc.binary_join_element_wise(*texts, " "))
+    day, clock = (halves[0], column) if is_clock else (column, halves[0])
+    dates = pc.replace_substring_regex(day.values.cast(pa.string()), MIDNIGHT, "")
+    clocks = _with_colons(clock.values.cast(pa.string()))
+    return replace(day, values=pc.binary_join_element_wise(dates, clocks, "T"))
+
+
+def _is_clock(column: Column) -> bool:
+    is_named = CLOCK_NAME.search(column.name) and DURATIONS.isdisjoint(name_words(column.name))
+    return bool(is_named and len(column.top) and matches(_with_colons(column.top), CLOCK).all())
+
+
+def _is_day(column: Column) -> bool:
+    words = name_words(column.name)
+    is_compact = "date" in words and len(column.top) and matches(column.top, r"^\d{8}$").all()
+    if not OTHER_DATES.isdisjoint(words) or not (is_compact or looks_dated(column)):
+        return False
+    return bool((matches(column.top, MIDNIGHT) | ~matches(column.top, ":")).all())
+
+
+def _with_colons(clocks: pa.Array) -> pa.Array:
+    """0930, 93000 and 09.30 with colons. Numbers below 1000 alone would be steps."""
+    width = pc.max(pc.binary_length(clocks)).as_py()
+    if width < 4 or matches(clocks[:1], ":").any():
+        return clocks
+    is_dotted = matches(clocks[:1], r"\.").any()
+    padded = clocks if is_dotted else pc.utf8_lpad(clocks, width + width % 2, "0")
+    spelled = pc.replace_substring_regex(padded, BARE_CLOCK, r"\1:\2:\3")
+    return pc.utf8_rtrim(spelled, ":")
 
 
 def _are_serial_days(column: Column, values: Float[np.ndarray, " rows"]) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -25,8 +26,10 @@ def sheets_with(path: Path, required: Sequence[str]) -> list[str]:
         return [
             name
             for name in workbook.sheet_names
-            for top in [islice(_rows(workbook, name), MOST_TITLE_ROWS)]
-            if any(not absent_columns(required, row) for row in top)
+            if not all(
+                absent_columns(required, row)
+                for row in islice(_rows(workbook, name), MOST_TITLE_ROWS)
+            )
         ]
 
 
@@ -36,16 +39,13 @@ def read_sheet(
     """As CSV, the one sheet that has the required columns; and a note of any others."""
     with reading(path, "a workbook"), _opened(path) as workbook:
         names = workbook.sheet_names
-        if absent := [
-            name
-            for name in wanted
-            if len(names) > 1 and column_key(name) not in map(column_key, names)
-        ]:
+        by_key = {column_key(name): name for name in names}
+        chosen = {by_key.get(column_key(name)) for name in wanted}
+        if None in chosen and len(names) > 1:
+            absent = (name for name in wanted if column_key(name) not in by_key)
             raise InputError(f"{path} has no sheet {examples(absent)}, only {examples(names, 12)}.")
-        fitting = sheets_with(path, required) or names[:1] if len(names) > 1 else names
-        fitting = [
-            name for name in fitting if column_key(name) in map(column_key, wanted)
-        ] or fitting
+        fitting = (len(names) > 1 and sheets_with(path, required)) or names[:1]
+        fitting = [name for name in fitting if name in chosen] or fitting
         if len(fitting) > 1:
             raise InputError(
                 f"In {path}, the sheets {examples(fitting)} each have {examples(required)}. Choose "
@@ -71,5 +71,8 @@ def _rows(workbook: CalamineWorkbook, sheet: str) -> Iterator[list[str]]:
 
 def _text(cell: Any) -> str:
     if not isinstance(cell, float):
-        return str(cell)
-    return f"{cell:.14E}" if abs(cell) >= ROUNDED_FROM else repr(cell).removesuffix(".0")
+        return str(cell).replace("\n", " ")
+    if abs(cell) >= ROUNDED_FROM:
+        return f"{cell:.14E}"
+    # With a fourth decimal, the point in 1.125 cannot be taken for a thousands separator.
+    return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell).removesuffix(".0"))

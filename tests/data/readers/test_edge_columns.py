@@ -23,6 +23,9 @@ def read(columns, **schema):
         (["12.5 SEK", "SEK 1,030.25", "7 SEK"], [12.5, 1030.25, 7]),
         (["R$ 12,50", "R$ 3,00", "(R$ 7,25)"], [12.5, 3, -7.25]),
         (["12.5 DR", "30.25 CR", "1,000.00Dr"], [-12.5, 30.25, -1000]),
+        (["12.5 sek DR", "DR 3 SEK", "(4 SEK)"], [-12.5, -3, -4]),
+        (["12,-", "3,50", "4,- €"], [12, 3.5, 4]),
+        (["12000 IDR", "-IDR 300", "40 IDR"], [12000, -300, 40]),
         (["€2", "3 EUR", "(null)"], [2, 3, np.nan]),
     ],
 )
@@ -37,7 +40,12 @@ def test_an_amount_that_cannot_be_read_is_never_dropped():
 
 @pytest.mark.parametrize(
     "columns",
-    [{"amount": ["€2", "¥500", "€3"]}, {"amount": [2, 500, 3], "currency": ["EUR", "¥", "eur"]}],
+    [
+        {"amount": ["€2", "¥500", "€3"]},
+        {"betrag": [2, 500, 3], "währung": ["EUR", "¥", "EUR"]},
+        {"amount": ["€2", "¥500", "€3"], "currency": ["EUR", "¥", "EUR"]},
+        {"amount": [2, 500, 3], "currency": ["EUR", "¥", "eur"]},
+    ],
 )
 def test_currencies_are_converted_or_refused(columns):
     with pytest.raises(InputError, match=r"several currencies.*--rate"):
@@ -50,6 +58,20 @@ def test_each_amount_has_its_own_currency_column():
     columns |= {"received": [20, 5, 30], "received_currency": ["c", "a", "c"]}
     amounts = read(columns, rate=["a=1", "b=0.01", "c=0.1"]).amounts.numbers
     np.testing.assert_allclose(amounts, [[2, 2], [5, 5], [3, 3]])
+    grouped = {name: columns[name] for name in sorted(columns, key=lambda name: "_" in name)}
+    np.testing.assert_allclose(
+        read(grouped, rate=["a=1", "b=.01", "c=.1"]).amounts.numbers, amounts
+    )
+
+
+def test_amounts_that_look_like_codes_times_or_flags():
+    graph = read({"card_payment": [12, 305, 7], "amount_idr": EPOCH, "weight": [1, 0, 1]})
+    assert graph.amounts.names == ("amount_idr", "card_payment", "weight")
+
+
+def test_a_duration_is_no_time_of_day():
+    graph = read({"time": ["1970-01-02"] * 3, "call_length": ["03:12", "45:00", "01:00"]})
+    assert graph.edge_times.points.tolist() == [86400] * 3
 
 
 @pytest.mark.parametrize(
@@ -58,6 +80,8 @@ def test_each_amount_has_its_own_currency_column():
         ("From Bank", [17, 17, 17]),
         ("sorting", ["017", "027", "037"]),
         ("cc", [4000123412341234, 5100123412341234, 4000123412349999]),
+        ("cc", [378282246310005, 5100123412341234, 4000123412349999]),
+        ("sortcode", [120, 3050, 77]),
         ("fee_code", [3, 4, 5]),
         ("mcc", [5411, 5812, 4111]),
         ("value_date", [20240131, 20240201, 20240202]),
@@ -75,6 +99,9 @@ def test_codes_and_times_are_no_amounts_unless_said(name, values):
     "columns",
     [
         {"timestamp": EPOCH, "card_expiry_date": ["2030-01-31"] * 3},
+        {"eventtime": EPOCH},
+        {"date": [20240510, 20240511, 20240512], "time": [134400] * 3},
+        {"time": [f"2024-05-{day}T15:44:00+02:00[Europe/Berlin]" for day in (10, 11, 12)]},
         {"createdAt": np.multiply(EPOCH, 1000)},
         {"Date": ["2024-05-10", "2024-05-11", "2024-05-12"], "Time": ["13:44:00"] * 3},
         {"date": pd.to_datetime(EPOCH, unit="s").date, "clock": ["1:44 PM"] * 3},

@@ -22,6 +22,8 @@ def read(src, dst, nodes=None, **schema):
     [
         ("customer_id", "merchant_id", 7),
         ("userId", "itemId", 7),
+        ("userid", "itemid", 7),
+        ("srcip", "dstip", 4),
         ("payer", "payee", 4),
         ("from", "to", 4),
         ("from_account", "to_account", 4),
@@ -38,6 +40,42 @@ def test_unknown_names_that_share_ids_are_asked_about():
         read("ship", "harbour")
     assert read("ship", "harbour", src_kind="a", dst_kind="b").num_nodes == 7
     assert read("ship", "harbour", src_kind="a", dst_kind="a").num_nodes == 4
+
+
+def test_a_buyer_is_not_taken_for_a_product():
+    with pytest.raises(InputError, match="--src-kind 'buyer' --dst-kind 'product'"):
+        read("buyer_id", "product_id")
+
+
+@pytest.mark.parametrize(
+    ("types", "nodes"),
+    [
+        ({"src_type": "user", "dst_type": "page"}, 7),
+        ({"src_type": "debit", "dst_type": "credit"}, 4),
+        ({"src_type": ["web", "app"] * 4}, 4),
+    ],
+)
+def test_types_that_describe_the_edge_are_no_kinds(types, nodes):
+    edges = pd.DataFrame(PAIRS, columns=["src", "dst"]).assign(**types)
+    assert jaxgad.read_graph(edges).num_nodes == nodes
+
+
+def test_days_come_back_from_frames():
+    graph = jaxgad.from_arrays(edges=[[0], [1]], times=[2], time_unit="days")
+    assert jaxgad.read_graph(*jaxgad.to_frames(graph)).edge_times.points.tolist() == [2 * 86400]
+
+
+def test_hetero_data_may_use_other_names_and_short_floats():
+    data = pytest.importorskip("torch_geometric.data").HeteroData()
+    torch = pytest.importorskip("torch")
+    data["user"].x = torch.ones(2, 1).bfloat16()
+    data["user", "sees", "page"].update(
+        {"edge_index": torch.tensor([[0, 1], [0, 0]]), "t": torch.tensor([5, 6])}
+    )
+    with pytest.raises(InputError, match=r"'page'.*num_nodes"):
+        jaxgad.read_graph(data)
+    data["page"].num_nodes = 1
+    assert jaxgad.read_graph(data).edge_times.points.tolist() == [5, 6]
 
 
 def test_a_node_table_of_one_kind_describes_only_that_kind():

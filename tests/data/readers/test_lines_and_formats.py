@@ -14,7 +14,6 @@ import pytest
 
 import jaxgad
 from jaxgad import InputError, Schema
-from jaxgad.data.readers import text_files
 
 SRC, DST = [1, 2, 3, 3, 4, 5, 6, 1], [2, 3, 1, 4, 5, 6, 4, 6]
 AMOUNTS = [12.5, 30.25, 18.75, 22.1, 9500.4, 14.9, 27.3, 11.6]
@@ -56,6 +55,13 @@ def assert_is_toy(graph, amounts=AMOUNTS):
         (CSV.replace("3,4,", "# more\n3,4,"), "1 lines.*'# more'"),
         (CSV.replace("3,4,", "\n,,\n3,4,"), r"empty rows.*2 \(line 5, 6\)"),
         (CSV.replace("3,4,", "src,dst,amount\n3,4,"), "repeated headers.*line 5"),
+        (CSV.replace("3,4,", "\ufeffsrc,dst,amount\n3,4,"), "repeated headers.*line 5"),
+        (CSV.replace("3,4,", "// second, and last, batch\n3,4,"), "comments.*line 5"),
+        (CSV.replace("3,4,", "# more\n3,4,").replace("\n", "\r\n"), "1 lines.*'# more'"),
+        (CSV.replace("amount\n", "amount\n---,---,---\n"), "comments.*line 2"),
+        ("# columns: x,src,dst\n" + CSV, "Skipped 1 lines at the top"),
+        (CSV + "Total,8,9637.8\n", "totals.*line 10"),
+        (CSV + ",Total,9637.8\n", "totals.*line 10"),
         (CSV + "Total,,9637.8\n", "totals.*line 10"),
         (CSV + "(8 rows)\n", "'\\(8 rows\\)'"),
     ],
@@ -79,6 +85,62 @@ def test_ids_may_start_with_a_hash_and_their_rows_never_vanish(read):
         read("src,dst,amount\n#1,#2,5.5\n#2,#3,1,250.75\n")
 
 
+@pytest.mark.parametrize("row", ["#4,5,1,250.5", "#4,5", "Total Wine,5", '# see,"this'])
+def test_a_ragged_row_is_not_taken_for_a_comment(read, row):
+    with pytest.raises(InputError, match=r"line 5.*cells"):
+        read(CSV.replace("3,4,", row + "\n3,4,"))
+
+
+def test_a_row_whose_ids_are_in_use_is_no_comment(read):
+    assert read("ref,src,dst\n#12,a,b\n13,b,c\n14,c,a\n").num_edges == 3
+    assert read("src,dst\n1,2\n#tag,2\n2,#tag\n").num_edges == 3
+    graph = read("src,dst\n1,#a\n", "node,age\n1,3\n#a,5\n# added, later\n")
+    assert graph.features.ravel().tolist() == [3, 5]
+
+
+def test_totals_stand_anywhere_and_a_name_is_none(read):
+    nodes = "node,age\nGrand Total,6\nAnn Lee,1\nb,2\nTotal Wine,3\nAverage,2\n"
+    assert read("src,dst\nAnn Lee,b\n", nodes).nodes.tolist() == ["Ann Lee", "b", "Total Wine"]
+
+
+def test_null_among_numbers_is_no_id(read):
+    with pytest.raises(InputError, match=r"line 10.*'NULL' is no id.*--skip-incomplete"):
+        read(text := CSV + "1,NULL,5\n")
+    assert_is_toy(read(text, skip_incomplete=True))
+    assert read("src,dst\nann,Null\nann,bob\n").num_nodes == 3
+
+
+def test_ids_of_several_columns_are_checked_like_others(read):
+    ends = {"src_column": "bank+src", "dst_column": "bank+dst"}
+    assert read("bank,src,dst\nA,1,2.0\nA,2,1.0\n", **ends).nodes.tolist() == ["A/1", "A/2"]
+    with pytest.raises(InputError, match="leading zeros"):
+        read("bank,src,dst\nA,01,2\nA,02,1\n", **ends)
+    with pytest.raises(InputError, match="several banks"):
+        read("SenderBank,src,ReceiverBank,dst\nA,1,B,1\n")
+    assert read("from_bank,src,to_bank,dst\n01,a,2,b\n02,b,1,a\n").num_nodes == 2
+
+
+def test_content_tells_the_format(read, tmp_path):
+    assert_is_toy(read(gzip.compress(CSV.encode()), name="export"))
+    EDGES.assign(amount=1.125, fee="1,50").to_excel(path := tmp_path / "a.xlsx", index=False)
+    assert_is_toy(read(path.read_bytes(), name="export"), [1.125] * 8)
+    np.savez(path := tmp_path / "a.npz", edges=[SRC, DST])
+    assert read(path.read_bytes(), name="export").num_edges == 8
+
+
+def test_parts_may_spell_a_name_differently(tmp_path):
+    (tmp_path / "part-0.csv").write_text(EDGES[:5].to_csv(index=False))
+    (tmp_path / "part-1.csv").write_text(EDGES[5:].rename(columns=str.title).to_csv(index=False))
+    assert_is_toy(jaxgad.read_graph(tmp_path))
+
+
+def test_vectors_in_text_and_ids_of_bytes(read):
+    graph = read("src,dst\na,b\n", 'node,x\na,"[0.5, 1.5]"\nb,[2.5 3. ]\n')
+    assert graph.features.tolist() == [[0.5, 1.5], [2.5, 3]]
+    ids = pa.array([b"\xfe\xff"], pa.binary(2))
+    assert jaxgad.read_graph(pa.table({"src": ids, "dst": ids})).nodes.tolist() == ["feff"]
+
+
 def test_errors_count_the_skipped_lines(read):
     with pytest.raises(InputError, match=r"line 12, column 'dst'.*--skip-incomplete"):
         read(text := "Title\n" + CSV + "# more\n7,,20.5\n")
@@ -95,6 +157,7 @@ def test_a_total_is_no_node_unless_it_has_edges(read):
     ("layout", "option", "message"),
     [
         ("000{},{},{}", "numbers", "'2' may have lost the leading zeros"),
+        ("40001234123412{}0,40001234123412{}0,{}", "as-typed", "spreadsheet has rounded"),
         ("4.0001{}E+15,4.0001{}E+15,{}", "as-typed", "spreadsheet has rounded"),
     ],
 )
@@ -211,19 +274,17 @@ def test_ten_thousand_columns(read):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
-def test_the_top_of_a_long_file_tells_its_encoding(read, monkeypatch, encoding):
-    text = "\ufeff" * (encoding == "utf-16-be") + "src,dst\n" + "Zoë,Åsa\n" * 50
-    for size in range(60, 70):
-        monkeypatch.setattr(text_files, "SAMPLE_BYTES", size)
-        assert read(text.encode(encoding)).nodes.tolist() == ["Zoë", "Åsa"]
-    with pytest.raises(InputError, match="--encoding"):
-        read(("src,dst\n" + "a,b\n" * 50 + "Zoë,b\n").encode("cp1252"))
+def test_the_documented_encodings(read, encoding):
+    text = "\ufeff" * (encoding == "utf-16-be") + "src,dst\nZoë,Åsa\n"
+    assert read(text.encode(encoding)).nodes.tolist() == ["Zoë", "Åsa"]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("toy.graphml", b"<?xml", r"GraphML.*networkx\.read_graphml"),
+        ("g.json", b'[{"src": 1, "dst": 2}]', r"JSON array.*pandas\.read_json"),
+        ("g.dat", bytes(range(256)), "is not text"),
         ("weibo.pt", b"PK", r"PyGOD.*torch\.load"),
         ("tfinance", bytes.fromhex("3fa1b446f04f2edd"), r"DGL.*dgl\.load_graphs"),
         ("g.mat", b"MATLAB 7.3 MAT-file", r"7\.3.*'-v7'"),
