@@ -2,6 +2,7 @@ from . import nn as nn
 from . import train as train
 from .base.compilation_cache import enable_compilation_cache as enable_compilation_cache
 from .base.errors import InputError as InputError
+from .data.features.relational import with_relational_profile as with_relational_profile
 from .data.graph.graph import Graph as Graph
 from .data.readers.arrays import from_arrays as from_arrays
 from .data.readers.arrays import to_scipy as to_scipy
@@ -22,6 +23,7 @@ from .methods.arc.config import ARCConfig as ARCConfig
 from .methods.arc.detector import ARC as ARC
 from .methods.blend.detector import Blend as Blend
 from .methods.detector import Detector as Detector
+from .methods.forecasting import forecast as forecast
 from .methods.protocol import Method as Method
 from .methods.registry import load as load
 from .methods.registry import register as register

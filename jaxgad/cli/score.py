@@ -55,6 +55,20 @@ def score(
     save_model: Annotated[
         Path | None, typer.Option(help="Freeze all that was fitted to this graph in this folder.")
     ] = None,
+    update: Annotated[
+        bool,
+        typer.Option("--update", help="Add --labels to the known cases of --model, and save it."),
+    ] = False,
+    base_rate: Annotated[
+        float | None, typer.Option(help="The share of anomalies. It adds a probability column.")
+    ] = None,
+    forecast: Annotated[
+        bool | None,
+        typer.Option(
+            help="Cross-validate on --labels, to tell the precision and recall to expect.",
+            show_default="with alerts",
+        ),
+    ] = None,
     suggest: Annotated[
         int | None,
         typer.Option(
@@ -89,6 +103,9 @@ def score(
         raise InputError(
             f"--method {method} needs --labels, or a --model that was trained on some."
         )
+    if update and (model is None or labels is None):
+        raise InputError("--update needs a --model, and the --labels to add to it.")
+    save_model = save_model or (model if update else None)
     check_outputs(out, [report], [graph, nodes, labels])
     if save_model is not None:
         check_destination(save_model)
@@ -96,7 +113,7 @@ def score(
             raise InputError(f"--save-model and another output both name {save_model}.")
 
     schema = jaxgad.Schema(**table)
-    with progress_bar("Scoring", 4) as advance:
+    with progress_bar("Scoring", 5) as advance:
         data = jaxgad.read_graph(graph, nodes, schema=schema)
         advance("loading the model")
         jaxgad.enable_compilation_cache()
@@ -111,9 +128,14 @@ def score(
             raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
         detector = _with_arc_settings(detector, arc)
         advance(f"{data.num_nodes:,} nodes")
+        detector = detector.update(data, known, seed) if update else detector
         result = detector.score(data, known, seed)
         if alerts is not None or false_positive_rate is not None:
             result = result.with_alerts(alerts, false_positive_rate=false_positive_rate)
+        has_queue = known is not None and result.flags is not None
+        if base_rate is not None or (has_queue if forecast is None else forecast):
+            advance("cross-validating")
+            result = jaxgad.forecast(result, base_rate)
         if suggest:
             result = result.with_suggestions(suggest)
         if report or (result.flags is not None if reasons is None else reasons):
@@ -159,6 +181,8 @@ def _summarise(result: "Result", alerts: int | None) -> None:
         line = f"Flagged {flags.sum():,} ({share:.2%}) above {result.detector.threshold:.6g}."
         tied = alerts is not None and flags.sum() < min(alerts, len(result.queue))
         lines.append(line + " The next ones tie, and would exceed --alerts." * bool(tied))
+    if result.forecast is not None:
+        lines.append(str(result.forecast))
     if groups := result.groups():
         lines.append(f"Connected groups among them: {len(groups):,}, of up to {len(groups[0]):,}.")
     if (

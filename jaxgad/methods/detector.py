@@ -22,7 +22,7 @@ from jaxgad.data.graph.slots import Slots
 from jaxgad.methods.arguments import GraphLike, as_graph, as_labels, as_seeds, as_sources
 from jaxgad.methods.fitting import Outcome, PreparationCache, Request, fit_requests, running
 from jaxgad.methods.functional import Functional, as_functional
-from jaxgad.methods.held_out import cross_fitted_normal_scores
+from jaxgad.methods.held_out import Scorer, cross_fitted_normal_scores
 from jaxgad.methods.model import Model, Scored
 from jaxgad.methods.other_periods import (
     calibrate_shorter_periods,
@@ -36,10 +36,8 @@ from jaxgad.methods.results import alert_kind, make_result, with_drift, with_not
 from jaxgad.methods.saving import save_detector
 from jaxgad.storage.deferred import Deferred
 from jaxgad.train.options import History
+from jaxgad.triage.calibration import Calibration
 from jaxgad.triage.result import Result
-
-# From several draws of labels, each with its seed, to the scores of each.
-Scorer = Callable[[Sequence[Any], Sequence[int]], Sequence[Scores]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,6 +136,24 @@ class Detector:
         tuned = self._fitted(request, outcome, learned_before)
         # A supervised method's next fit starts afresh.
         return tuned if self.method.supervised else tuned._with(finetuned_rows=finetuned)
+
+    def update(self, graph: GraphLike, labels: Any, seed: int = 0) -> Self:
+        """A fitted Scout that also knows these cases. A new label for a node replaces its old one.
+
+        What it has learned stays as it is, and so does its threshold. Only if it knew no anomaly is
+        it fitted anew, to this graph; the threshold then keeps its share of the nodes.
+        """
+        graph, reference = self.targeted(graph), self._reference
+        given = or_unknown(as_labels(labels, graph), graph)
+        if (state := self.method.add_cases(self.state, graph, given)) is not None:
+            learned = reference.learned.joined(KnownRows.of(graph, given != UNKNOWN))
+            return self._with(state=state, reference=replace(reference, learned=learned))
+        every = np.where(given == UNKNOWN, or_unknown(self.known_cases(graph), graph), given)
+        fitted = self.unfitted().fit(graph, every, seed)
+        if reference.threshold is None:
+            return fitted
+        threshold = np.interp(reference.threshold, reference.quantiles, fitted._reference.quantiles)
+        return fitted.with_threshold(float(threshold))
 
     def score(self, graph: GraphLike, labels: Any = None, seed: int = 0) -> Result[Self]:
         """Score every row. A detector that was never fitted first fits to this graph.
@@ -238,6 +254,20 @@ class Detector:
 
     def with_threshold(self, threshold: float) -> Self:
         return self._with(reference=replace(self._reference, threshold=threshold))
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.reference and self.reference.calibration
+
+    def with_calibration(self, calibration: Calibration) -> Self:
+        return self._with(reference=replace(self._reference, calibration=calibration))
+
+    def known_cases(self, graph: Graph) -> Labels | None:
+        """The labels that a fitted detector keeps for this graph's rows, if it keeps any."""
+        return self.method.known_cases(self.state, graph)
+
+    def unfitted(self) -> Self:
+        return self.from_fields(method=self.method, params=self.params)
 
     def held_out_scores(self) -> Scores:
         """Those of the known normals, each from a fit that was not shown its label."""
@@ -348,9 +378,8 @@ class Detector:
             return Deferred(np.sort(outcome.scores[held_out]))
         if request.labels is None:
             return Deferred(outcome.scores[:0])
-        unfitted = self.from_fields(method=self.method, params=self.params)
         fit = outcome.prepared.graph, request.labels, request.seed, outcome.scores, learned_before
-        return Deferred(partial(cross_fitted_normal_scores, unfitted.prepare, *fit))
+        return Deferred(partial(cross_fitted_normal_scores, self.unfitted().prepare, *fit))
 
 
 def _learned_rows(request: Request, outcome: Outcome) -> Bool[np.ndarray, " rows"]:

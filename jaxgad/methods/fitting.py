@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxgad.data.features.label_copies import LabelCopies
 from jaxgad.data.graph.graph import UNKNOWN, Graph, Labels, Scores
 from jaxgad.data.graph.labels import or_unknown
 from jaxgad.data.graph.padding import pad_rows
+from jaxgad.methods.last_preparation import last_preparation
 from jaxgad.methods.protocol import Batch, Fit, Method, Task
 from jaxgad.train.splits import Split, make_split
 
@@ -45,8 +47,10 @@ class PreparationCache:
         if self._latest is None or self._latest[0] != key:
             self._latest = None  # Its arrays may fill the device.
             graph = copies.removed_from(self.graph)
+            prepare = partial(method.prepare, graph.without_labels(parts), self.frozen)
             with running(method):
-                frozen, batch = method.prepare(graph.without_labels(parts), self.frozen)
+                is_kept = method.keeps_preparation and self.frozen is None
+                frozen, batch = last_preparation(self.graph, key, prepare) if is_kept else prepare()
             self._latest = key, Prepared(graph, copies, frozen, batch)
         return self._latest[1]
 

@@ -1,10 +1,11 @@
-"""Scores of known normal nodes, each from a fit that was not shown its label.
+"""Scores of labelled nodes, each from a fit that was not shown its label.
 
 A detector scores the nodes that it learned from lower than it would new ones, so a threshold
 that was set on their own scores would flag far more than it promises.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -13,12 +14,15 @@ from jaxgad.data.graph.graph import NORMAL, UNKNOWN, Graph, Labels, Scores
 from jaxgad.data.graph.randomness import stream
 from jaxgad.methods.reference import map_quantiles
 
-# Half of many normals teach about as much as all of them, so two folds then suffice.
-FOLDS, MANY_NORMALS, LEAST_UNLABELLED = 5, 4000, 100
+# Half of many labels teach about as much as all of them, so fewer folds then suffice.
+FOLDS, MANY_LABELS, LEAST_UNLABELLED = 5, 4000, 100
+
+# From several draws of labels, each with its seed, to the scores of each.
+Scorer = Callable[[Sequence[Any], Sequence[int]], Sequence[Scores]]
 
 
 def cross_fitted_normal_scores(
-    prepare: Callable[[Graph], Callable[[Sequence[Labels], Sequence[int]], Sequence[Scores]]],
+    prepare: Callable[[Graph], Scorer],
     graph: Graph,
     labels: Labels,
     seed: int,
@@ -32,19 +36,63 @@ def cross_fitted_normal_scores(
     normals = graph.sample(graph.num_rows, stream("folds", seed), (labels == NORMAL) & ~in_weights)
     if len(normals) < 2:
         return np.zeros(0, np.float32)
-    folds = np.array_split(normals, 2 if len(normals) > MANY_NORMALS else min(FOLDS, len(normals)))
+    folds = np.array_split(normals, 2 if len(normals) > MANY_LABELS else min(FOLDS, len(normals)))
+    # The correction is noisy, and too many alerts cost more than too few.
+    held_out = [
+        np.maximum(mapped, (mapped + raw) / 2)
+        for raw, mapped in _score_folds(prepare(graph), graph, labels, folds, seed, scores)
+    ]
+    return np.sort(np.concatenate(held_out))
+
+
+def cross_fitted_scores(
+    prepare: Callable[[Graph], Scorer],
+    graph: Graph,
+    labels: Labels,
+    chosen: Bool[np.ndarray, " rows"],
+    scores: Scores | None = None,
+) -> Scores:
+    """The chosen rows of both classes, on the scale of any `scores`. The others are NaN."""
+    rows = graph.sample(graph.num_rows, stream("folds"), chosen)
+    rows, count = (
+        rows[np.argsort(labels[rows], kind="stable")],
+        3 if len(rows) > MANY_LABELS else FOLDS,
+    )
+    folds, found = (
+        [rows[start::count] for start in range(count)],
+        np.full(graph.num_rows, np.nan, np.float32),
+    )
+    for fold, (_, mapped) in zip(
+        folds, _score_folds(prepare(graph), graph, labels, folds, 0, scores), strict=True
+    ):
+        found[fold] = mapped
+    return found
+
+
+def _score_folds(
+    scorer: Scorer,
+    graph: Graph,
+    labels: Labels,
+    folds: Sequence[np.ndarray],
+    seed: int,
+    scores: Scores | None,
+) -> Iterator[tuple[Scores, Scores]]:
+    """Each fold's scores from a fit without its labels: as they are, and on the scale of `scores`."""
     draws = np.tile(labels, (len(folds), 1))
     for draw, fold in zip(draws, folds, strict=True):
         draw[fold] = UNKNOWN
     is_alike = graph.is_kind(graph.labelled_kind(labels))
-    unlabelled, held_out = np.flatnonzero((labels == UNKNOWN) & is_alike), []
-    for fold, theirs in zip(folds, prepare(graph)(list(draws), [seed] * len(folds)), strict=True):
-        # With fewer normals a fit scores every node higher. Rows that both fits saw alike, best
+    unlabelled, fits = (
+        np.flatnonzero((labels == UNKNOWN) & is_alike),
+        scorer(list(draws), [seed] * len(folds)),
+    )
+    for fold, theirs in zip(folds, fits, strict=True):
+        # With fewer labels a fit scores every node otherwise. Rows that both fits saw alike, best
         # the unlabelled ones, show by how much.
-        others = np.setdiff1d(np.flatnonzero(is_alike), fold)
-        alike = unlabelled if len(unlabelled) >= LEAST_UNLABELLED else others
-        own, full = np.sort(theirs[alike]), np.sort(scores[alike])
-        mapped = map_quantiles(theirs[fold], own, full, ties="highest")
-        # That correction is noisy, and too many alerts cost more than too few.
-        held_out.append(np.maximum(mapped, (mapped + theirs[fold]) / 2))
-    return np.sort(np.concatenate(held_out))
+        alike = (
+            unlabelled
+            if len(unlabelled) >= LEAST_UNLABELLED
+            else np.setdiff1d(np.flatnonzero(is_alike), fold)
+        )
+        own, full = np.sort(theirs[alike]), np.sort((fits[0] if scores is None else scores)[alike])
+        yield theirs[fold], map_quantiles(theirs[fold], own, full, ties="highest")

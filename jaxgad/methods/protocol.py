@@ -16,7 +16,7 @@ from jaxgad.base.errors import InputError
 from jaxgad.base.programs import Static
 from jaxgad.base.settings import with_default_host_settings
 from jaxgad.data.features.column_inputs import ColumnInputs, prepare_columns
-from jaxgad.data.graph.graph import Graph, Scores
+from jaxgad.data.graph.graph import Graph, Labels, Scores
 from jaxgad.data.graph.randomness import key_of, seed_of
 from jaxgad.data.graph.slots import Slots
 from jaxgad.train.options import History, Params, Trained, TrainingOptions
@@ -90,12 +90,14 @@ class Method:
         supervised: train on the graph's own labels if none are given, and hold some back in
             `Task.validation`.
         prepares_with_split: `prepare` is told which rows train, in `graph.split`.
+        keeps_preparation: `score` reuses the last graph's preparation, as rounds of verdicts need.
         host_settings: those that `apply` does not read, so that changing them compiles nothing.
     """
 
     name: ClassVar[str]
     supervised: ClassVar[bool] = False
     prepares_with_split: ClassVar[bool] = False
+    keeps_preparation: ClassVar[bool] = False
     host_settings: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -163,6 +165,16 @@ class Method:
     def pin(self, frozen: Any, graph: Graph) -> Any:
         """The preprocessing, with what it would draw anew for each graph fixed to this one's."""
         return frozen
+
+    # Known cases
+
+    def known_cases(self, state: Any, graph: Graph) -> Labels | None:
+        """The labels that the state keeps for this graph's rows, if it keeps any."""
+        return None
+
+    def add_cases(self, state: Any, graph: Graph, labels: Labels) -> Any:
+        """The state with these cases too; or None if it must be fitted anew to use them."""
+        raise InputError(f"{self.name} keeps no known cases. Fit it again, or use Scout.")
 
     # Other periods
 

@@ -12,6 +12,7 @@ from jaxgad.data.graph.graph import Scores
 from jaxgad.data.graph.known_rows import KnownRows
 from jaxgad.data.graph.periods import Period
 from jaxgad.storage.deferred import Deferred
+from jaxgad.triage.calibration import Calibration
 
 QUANTILES = 1001
 NOTABLE_DRIFT = 0.1
@@ -61,6 +62,7 @@ class Reference:
     threshold: float | None = None
     target: str | None = None
     alert_kind: str | None = None
+    calibration: Calibration | None = None
 
     def drift(self, scores: Scores) -> tuple[float, bool]:
         """The Kolmogorov-Smirnov distance to new scores, and whether it is more than chance."""

@@ -65,7 +65,7 @@ def with_notes(scored: Scored, *notes: str) -> Scored:
 def with_drift(scored: Scored, reference: Reference, graph: Graph, labels: Labels | None) -> Scored:
     """A frozen model's scores, with what has changed since it was fitted."""
     drift, is_notable = reference.drift(scored.scores)
-    if labels is not None:
+    if labels is not None and (~reference.learned.find(graph) & (labels != UNKNOWN)).any():
         scored = with_notes(scored, "The model is frozen, so the labels did not change its scores.")
     if copies := LabelCopies.of(graph, labels):
         scored = with_notes(

@@ -10,21 +10,28 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 import jaxgad
 from jaxgad.base.errors import InputError
+from jaxgad.data.graph.columns import to_dense
+from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.data.graph.labels import or_unknown
+from jaxgad.data.graph.times import DAY
 from jaxgad.evaluation.results import TITLES, USUAL, Evaluation
 from jaxgad.report import plots
 from jaxgad.report.curves import MOST_JUDGED, curves
 from jaxgad.report.layout import ALARM, CALM, HIGH, Layouts
 from jaxgad.storage.atomic import write_text_file
+from jaxgad.storage.tables import csv_line
 from jaxgad.triage.explanation import explain
 from jaxgad.triage.result import Result
 from jaxgad.triage.wording import figure
 
 LEAST_ROWS, MOST_ROWS, MOST_DRAWINGS, MOST_GROUPS = 100, 1000, 200, 50
+MOST_VALUES, MOST_NAMED, MOST_CARRIED = 24, 40, 20_000
 
 
 class Picture(NamedTuple):
@@ -63,8 +70,10 @@ def _scores(result: Result) -> dict[str, Any]:
             "node": graph.nodes[graph.nodes_of(row)],
             "kind": graph.row_kinds and graph.row_kinds.levels[graph.row_kinds.codes[row]],
             "time": graph.row_times and graph.row_times.values[row],
+            "key": csv_line(list(_label_key(graph, row).values())),
             "score": result.scores[row],
             "flagged": rank < flagged,
+            "values": _values(graph, row),
             "label": None if graph.labels is None else graph.labels[row],
             "group": groups[rank] if rank < len(groups) else 0,
             "reasons": reasons[rank] if rank < len(reasons) else (),
@@ -88,8 +97,55 @@ def _scores(result: Result) -> dict[str, Any]:
         "most_judged": MOST_JUDGED,
         "pictures": pictures,
         "rows": listed,
+        "known": _known_cases(result),
+        "label_header": list(_label_key(graph, 0)),
         "groups": result.groups()[:MOST_GROUPS],
         "colours": {"alarm": ALARM, "high": HIGH, "calm": CALM},
+    }
+
+
+def _values(graph: Graph, row: int) -> dict[str, str]:
+    """The row's cells in the user's own columns."""
+    columns = graph.columns
+    numbers = to_dense(columns.numbers[[row]])[0, :MOST_VALUES].tolist()
+    cells = {
+        name: each.take([row]).texts[0]
+        for name, each in columns.categories.items()
+        if name != "kind"
+    }
+    for name, value in zip(columns.names or (), numbers, strict=False):
+        if np.isfinite(value):
+            cells[name] = figure(
+                np.datetime64(round(value * DAY), "s") if name in columns.dates else value
+            )
+    return {name: cell[:80] for name, cell in list(cells.items())[:MOST_VALUES] if cell}
+
+
+def _label_key(graph: Graph, row: int) -> dict[str, str]:
+    """What names the row in a table of labels."""
+    key = {"node": str(graph.nodes[graph.nodes_of(row)])}
+    if graph.row_kinds is not None:
+        key["kind"] = graph.row_kinds.take([row]).texts[0]
+    if graph.row_times is not None:
+        key["time"] = str(graph.row_times.values[row])
+    return key
+
+
+def _known_cases(result: Result) -> dict[str, Any]:
+    """The confirmed cases, and all labels as lines for the download unless they are very many."""
+    graph, labels = result.graph, or_unknown(result.labels, result.graph)
+    rows, kept = np.flatnonzero(labels != UNKNOWN), result.detector.known_cases(graph)
+    is_case = (labels == ANOMALOUS) | ((labels == UNKNOWN) & (or_unknown(kept, graph) == ANOMALOUS))
+    cases = result.order[is_case[result.order]]
+    carried = rows if len(rows) <= MOST_CARRIED else rows[:0]
+    return {
+        "count": len(cases),
+        "cleared": np.count_nonzero(labels == NORMAL),
+        "names": graph.node_names(graph.nodes_of(cases[:MOST_NAMED])),
+        "lines": [
+            csv_line([*_label_key(graph, row).values(), str(labels[row])]) for row in carried
+        ],
+        "are_carried": len(carried) == len(rows),
     }
 
 

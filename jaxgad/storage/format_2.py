@@ -6,7 +6,7 @@ import numpy as np
 
 State = dict[str, Any]
 
-OWN, NEIGHBOURS, COLUMN_STEP = 3, 4, 32
+COLUMN_STEP = 32
 
 
 def migrate(state: State) -> State:
@@ -44,23 +44,24 @@ def _arc(old: State) -> State:
 
 
 def _scout(old: State) -> State:
-    state = {"context": old["context"]}
+    """It knows no cases, and has no regression."""
+    state, frozen = {"context": old["context"]}, old["profiling"]
     if lesson := old["lesson"]:
         means, deviations = (lesson["standardiser"][name] for name in ("means", "deviations"))
-        columns, spare = len(means) // 2, (0, -len(means) % COLUMN_STEP)
-        state["standardiser"] = {
-            "sources": np.pad(np.tile(np.arange(columns, dtype=np.int32), 2), spare),
-            "groups": np.pad(np.repeat(np.array([OWN, NEIGHBOURS], np.int32), columns), spare),
-            "means": np.pad(means, spare),
-            "deviations": np.pad(deviations, spare, constant_values=1),
+        spare = (0, -len(means) % COLUMN_STEP)
+        frozen["label_features"] = {
+            "means": np.pad(means, spare)[None],
+            "deviations": np.pad(deviations, spare, constant_values=1)[None],
         }
+        share = float(lesson["tree_share"]) if lesson["forest"] else 0.0
         state["label_model"] = {
             "adaptation": lesson["adaptation"],
+            "adaptation_weight": 1 - share,
             "forest": lesson["forest"],
-            "forest_weight": float(lesson["tree_share"]),
+            "forest_weight": share,
             "counts": np.array([lesson["normals"], lesson["anomalies"]], np.int32),
         }
-    return _pretrained(old, old["profiling"], state)
+    return _pretrained(old, frozen, state)
 
 
 def _blend(old: State) -> State:

@@ -50,9 +50,15 @@ def write_text(table: Table, file: TextIO, separator: str = ",") -> None:
         file.write("\n".join(map(separator.join, zip(*cells, strict=True))) + "\n")
 
 
+def csv_line(cells: Iterable[str]) -> str:
+    return ",".join(map(_as_text, cells))
+
+
 def _cells(column: np.ndarray) -> Iterable[str]:
     if column.dtype == np.float32:  # NumPy gives the fewest digits that identify it; Python, 17.
         return column.astype(str).tolist()
+    if np.ma.isMaskedArray(column):
+        return ("" if cell is None else str(cell) for cell in column.tolist())
     return map(_as_text if column.dtype.kind in "OU" else str, column.tolist())
 
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from jaxgad.base.limits import MOST_EXPLAINED
 from jaxgad.base.settings import check_number
+from jaxgad.data.graph.graph import ANOMALOUS
 from jaxgad.data.graph.randomness import stream
+from jaxgad.triage.case_causes import CaseCauses
 from jaxgad.triage.column_causes import ColumnCauses
 from jaxgad.triage.edge_causes import EdgeCauses
 from jaxgad.triage.reason import Reason
@@ -63,6 +65,8 @@ def _suspicions(
 ) -> tuple[dict[str, dict[int, Suspicion]], dict[int, Reason]]:
     """By trial and row, each within its kind; and what to say of a row if none holds."""
     graph, no_cause = result.graph, {}
+    known = result.detector.known_cases(graph)
+    cases = None if known is None else CaseCauses(graph, known == ANOMALOUS)
     trials: dict[str, dict[int, Suspicion]] = defaultdict(dict)
     for kind in [None] if graph.row_kinds is None else np.unique(graph.row_kinds.take(rows).texts):
         own, ordinary = rows[graph.is_kind(kind)[rows]], _ordinary_rows(result, kind)
@@ -70,7 +74,8 @@ def _suspicions(
         edges = EdgeCauses(result, own, ordinary, columns)
         for row in own.tolist():
             no_cause[row] = edges.nothing(row)
-            for suspicion in (*columns.suspicions(row), *edges.suspicions(row)):
+            ties = cases.suspicions(row, edges.facts.edges[row]) if cases else ()
+            for suspicion in (*ties, *columns.suspicions(row), *edges.suspicions(row)):
                 trials[suspicion.trial][row] = suspicion
     return trials, no_cause
 
@@ -84,4 +89,9 @@ def _ordinary_rows(result: Result, kind: str | None) -> np.ndarray:
 
 def _strongest(reasons: list[Reason]) -> tuple[Reason, ...]:
     ranked = sorted(reasons, key=lambda reason: -reason.effect)[:MOST_REASONS]
-    return tuple(each for each in ranked if each.effect >= WORTH_TELLING * ranked[0].effect)
+    told = [each for each in ranked if each.effect >= WORTH_TELLING * ranked[0].effect]
+    # A tie to a confirmed case is what an investigator can act on, even if other causes are stronger.
+    ties = [each for each in reasons if each.kind == "case"]
+    if ties and not any(each.kind == "case" for each in told):
+        told = [*told[: MOST_REASONS - 1], max(ties, key=lambda reason: reason.effect)]
+    return tuple(told)

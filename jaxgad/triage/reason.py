@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Kind = Literal[
+    "case",
     "column",
     "columns",
     "twins",
@@ -28,6 +29,7 @@ class Reason:
         columns: the node or edge columns concerned, by name or else by position.
         value, usual: the node's figure, and the median that it is compared with.
         counterparties: the ids at the other end of the edges concerned.
+        cases: the ids of the confirmed cases concerned.
         period: the start and end of the time slot concerned.
     """
 
@@ -38,6 +40,7 @@ class Reason:
     value: Any = None
     usual: Any = None
     counterparties: tuple[int | str, ...] = ()
+    cases: tuple[int | str, ...] = ()
     period: tuple[Any, Any] | None = None
 
     def __str__(self) -> str:

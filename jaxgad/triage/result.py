@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.special import expit
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.limits import MOST_SUGGESTIONS
@@ -21,6 +22,7 @@ from jaxgad.data.graph.labels import has_both_classes, or_unknown
 from jaxgad.storage.tables import write_table
 from jaxgad.triage.alerts import threshold_for_count, threshold_for_rate
 from jaxgad.triage.fitted import FittedDetector
+from jaxgad.triage.forecast import Forecast
 from jaxgad.triage.metrics import Metrics, measure
 from jaxgad.triage.reason import Reason
 from jaxgad.triage.suggestions import suggest
@@ -48,6 +50,7 @@ class Result(Generic[Fitted]):
         alert_kind: the one kind of node that alerts and suggestions fall on, unless all.
         suggested: the rows that `with_suggestions` chose, best first.
         reasons: from `jaxgad.explain`, for the first rows of `queue`: the causes, strongest first.
+        forecast: from `jaxgad.forecast`, the precision and recall to expect.
     """
 
     scores: Float[np.ndarray, " rows"]
@@ -63,6 +66,7 @@ class Result(Generic[Fitted]):
     alert_kind: str | None = None
     suggested: Int[np.ndarray, " chosen"] | None = None
     reasons: Sequence[Sequence[Reason]] | None = None
+    forecast: Forecast | None = None
 
     @property
     def judged(self) -> Bool[np.ndarray, " rows"]:
@@ -79,8 +83,10 @@ class Result(Generic[Fitted]):
 
     @cached_property
     def is_open(self) -> Bool[np.ndarray, " rows"]:
-        """The rows that an alert may fall on."""
-        return self.graph.is_kind(self.alert_kind)
+        """The rows that an alert may fall on: those without a label, of any `alert_kind`."""
+        return self.graph.is_kind(self.alert_kind) & (
+            or_unknown(self.labels, self.graph) == UNKNOWN
+        )
 
     @cached_property
     def queue(self) -> Int[np.ndarray, " open"]:
@@ -92,6 +98,12 @@ class Result(Generic[Fitted]):
         """Which open rows' scores exceed the detector's threshold, if it has one."""
         threshold = self.detector.threshold
         return None if threshold is None else (self.scores > np.float64(threshold)) & self.is_open
+
+    @property
+    def probabilities(self) -> Float[np.ndarray, " rows"] | None:
+        """Of being anomalous, once `jaxgad.forecast` has been given a base rate."""
+        curve = self.detector.calibration
+        return curve and expit(curve.log_odds(self.scores))
 
     @property
     def metrics(self) -> Metrics | None:
@@ -137,8 +149,13 @@ class Result(Generic[Fitted]):
     def with_suggestions(self, count: int) -> Self:
         """The same scores, with the unlabelled nodes that are most worth labelling next."""
         check_number("The number of suggestions", count, int, 0, MOST_SUGGESTIONS)
+        if self.traits is None:
+            return replace(self, suggested=self.queue[self.judged[self.queue]][:count])
         ranked = self.order[self.graph.is_kind(self.alert_kind)[self.order]]
-        return replace(self, suggested=suggest(ranked, self.traits, ~self.judged, count))
+        chosen = suggest(
+            ranked, self.traits, ~self.judged, count, has_hit=not self.ranks_the_unusual
+        )
+        return replace(self, suggested=chosen)
 
     @property
     def suggestions(self) -> list[Any]:
@@ -182,6 +199,8 @@ class Result(Generic[Fitted]):
                 columns["rank"][own] = np.arange(1, own.sum() + 1)
         if self.graph.row_times is not None:
             columns["time"] = self.graph.row_times.values[order]
+        if (probabilities := self.probabilities) is not None:
+            columns["probability"] = probabilities[order]
         if (flags := self.flags) is not None:
             columns["flag"] = flags[order].astype(np.int8)
         if flags is not None or self.reasons is not None:
@@ -193,6 +212,8 @@ class Result(Generic[Fitted]):
             places = np.zeros(len(self.scores), int)
             places[self.suggested] = np.arange(1, len(self.suggested) + 1)
             columns["suggested"] = places[order]
+        if self.labels is not None:
+            columns["known"] = np.ma.masked_equal(self.labels[order], UNKNOWN)
         return columns
 
     def _in_order(self, of_queue: np.ndarray, fill: Any) -> np.ndarray:

@@ -1,46 +1,53 @@
 """Which nodes to label next."""
 
+from itertools import cycle, islice
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxgad.base.limits import MOST_SUGGESTIONS
+from jaxgad.data.graph.randomness import stream
 
 MOST_CANDIDATES = 20_000
-# How many times as promising the top node is as the last: for the odd picks, and for the even ones.
-TOP_ODDS = (100, 5)
+# Picks take turns. For each, how many times as promising the top node is as the last; 0 is at random.
+EXPLORING_ODDS = (100, 0, 5)
 
 
 def suggest(
     ranked: Int[np.ndarray, " rows"],
-    traits: Float[np.ndarray, "rows traits"] | None,
+    traits: Float[np.ndarray, "rows traits"],
     labelled: Bool[np.ndarray, " rows"],
     count: int,
+    has_hit: bool,
 ) -> Int[np.ndarray, " chosen"]:
     """Unlabelled rows, best first: high in the ranking, and unlike those labelled or chosen.
 
-    Anomalies are rare and teach the most, so the top of the ranking is the place to look. But
-    ten members of one ring teach no more than one does, and the ranking may be wrong. So every
-    other pick ranges widely.
+    Ten copies of one node teach no more than one does. Until an anomaly is known the ranking may be
+    wrong, so some picks range widely and some are at random. After a hit, all stay near the top.
     """
-    open_rows = ranked[~labelled[ranked]]
-    if traits is None:
-        return open_rows[:count]
-    candidates = open_rows
+    open_rows = candidates = ranked[~labelled[ranked]]
+    at_random = iter(stream("suggestions", int(labelled.sum())).permutation(open_rows))
     if len(open_rows) > MOST_CANDIDATES:  # All of the top, and ever fewer further down.
         places = np.unique(np.geomspace(1, len(open_rows), 2 * MOST_CANDIDATES).astype(int))
         candidates = open_rows[places - 1]
-    points, promise = traits[candidates], 1 / np.linspace(1, TOP_ODDS, len(candidates)).T
-    gaps = np.full(len(candidates), 4.0 * traits.shape[1])
+    points, gaps = traits[candidates], np.full(len(candidates), 4.0 * traits.shape[1])
+    chosen: dict[int, None] = {}
 
     def cover(row: int) -> None:
         np.minimum(gaps, np.square(points - traits[row]).sum(1), out=gaps)
 
     for row in ranked[labelled[ranked]][:MOST_SUGGESTIONS]:
         cover(row)
-    chosen = []
-    for pick in range(min(count, len(candidates))):
-        best = np.argmax(promise[pick % 2] * (np.sqrt(gaps) + 1e-3))
-        chosen.append(candidates[best])
-        promise[:, best] = -1
-        cover(candidates[best])
-    return np.array(chosen, int)
+    is_free = np.ones(len(candidates), bool)
+    for odds in islice(
+        cycle([len(candidates)] if has_hit else EXPLORING_ODDS), min(count, len(candidates))
+    ):
+        if odds:
+            promise = is_free / np.linspace(1, odds, len(candidates))
+            row = candidates[np.argmax(promise * (np.sqrt(gaps) + 1e-3))]
+        else:
+            row = next(each for each in at_random if each not in chosen)
+        chosen[row] = None
+        is_free &= candidates != row
+        cover(row)
+    return np.array(list(chosen), int)

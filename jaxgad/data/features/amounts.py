@@ -46,8 +46,8 @@ class Amounts:
     ) -> "Amounts":
         return cls(list(columns), [typical_size(values[edges]) for values in columns.values()])
 
-    def widest(self, graph: Graph) -> "Amounts":
-        """The one amount whose sizes vary most, as money does beside a count or a rate."""
+    def widest(self, graph: Graph, count: int = 1) -> "Amounts":
+        """The amounts whose sizes vary most, as money does beside a count or a rate."""
 
         def spread(name: str) -> float:
             sizes = np.abs(edge_amounts(graph)[name])
@@ -56,8 +56,8 @@ class Amounts:
 
         if len(self.names) < 2:
             return self
-        index = int(np.argmax(list(map(spread, self.names))))
-        return Amounts([self.names[index]], [self.sizes[index]])
+        chosen = np.argsort([-spread(name) for name in self.names], kind="stable")[:count]
+        return Amounts([self.names[i] for i in chosen], [self.sizes[i] for i in chosen])
 
     def describe(self, graph: Graph) -> list[str]:
         """What the edges add, and whether an amount has changed as a new unit would change it."""

@@ -1,5 +1,6 @@
 """The graph that every reader makes and every detector takes."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 
 from jaxgad.base.errors import InputError, examples
 from jaxgad.base.limits import check_limit
-from jaxgad.data.graph.columns import Categories, ColumnRole, Columns, Matrix
+from jaxgad.data.graph.columns import Categories, ColumnRole, Columns, Matrix, to_dense
 from jaxgad.data.graph.periods import Period
 from jaxgad.data.graph.randomness import sample_rows
 from jaxgad.data.graph.times import Times
@@ -20,6 +21,7 @@ UNKNOWN, NORMAL, ANOMALOUS = -1, 0, 1
 NO_SPLIT, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
 # The names of the edge columns that have a role of their own.
 RELATION, WEIGHT = "relation", "weight"
+FIRST_NODES = 32
 
 Labels = Int[np.ndarray, " rows"]
 Scores = Float[np.ndarray, " rows"]
@@ -57,6 +59,7 @@ class Graph:
         split: 0 train, 1 validation, 2 test, -1 none.
         listed: False for a row that only the edges name, and that therefore has no features.
         numbered: whether the ids are only row numbers, as in a matrix file.
+        origin: for such ids, a hash of the first nodes, which tells one matrix from another.
         stated_as_of: the time that the node table describes, in epoch seconds, if it was given.
         kept: columns that stay features even if they repeat the label.
         roles: what each column of the tables was taken for.
@@ -79,6 +82,7 @@ class Graph:
     split: Int[np.ndarray, " rows"] | None = None
     listed: Bool[np.ndarray, " rows"] | None = None
     numbered: bool = False
+    origin: int = 0
     stated_as_of: float | None = None
     kept: tuple[str, ...] = ()
     roles: tuple[ColumnRole, ...] = ()
@@ -99,6 +103,17 @@ class Graph:
                     f"Edge {edge} names node {ends[edge]}, which is out of range: the "
                     f"{self.num_nodes} nodes are numbered from 0 to {self.num_nodes - 1}."
                 )
+        if self.numbered and not self.origin:
+            object.__setattr__(self, "origin", self._hash_of_first_nodes())
+
+    def _hash_of_first_nodes(self) -> int:
+        """Of their features or, if those are all alike, of their edges."""
+        with np.errstate(over="ignore"):
+            first: np.ndarray = to_dense(self.features[:FIRST_NODES]).astype(np.float32)
+        if (first == first[:1]).all():
+            theirs = self.src < FIRST_NODES
+            first = np.sort(self.src[theirs].astype(np.int64) << 32 | self.dst[theirs])
+        return zlib.crc32(first.tobytes()) or 1
 
     def _check_lengths(self) -> None:
         rows, edges = (self.num_rows, "nodes"), (self.num_edges, "edges")
@@ -166,10 +181,10 @@ class Graph:
         """Whether some id stands for nodes of several kinds."""
         return self.kinds is not None and len(set(self.nodes.tolist())) < self.num_nodes
 
-    def node_names(self, nodes: Any) -> list[int | str]:
+    def node_names(self, nodes: Any, with_kinds: bool = False) -> list[int | str]:
         """The ids of these nodes, each after its kind where the id alone would not tell."""
         ids = self.nodes[nodes].tolist()
-        if self.kinds is None or not self.shares_ids:
+        if self.kinds is None or not (with_kinds or self.shares_ids):
             return list(ids)
         return [f"{kind} {id}" for kind, id in zip(self.kinds.take(nodes).texts, ids, strict=True)]
 
@@ -294,6 +309,7 @@ class Graph:
             row_nodes=None if self.row_nodes is None else places[self.row_nodes[rows]],
             row_times=self.row_times and self.row_times.take(rows),
             listed=None if self.listed is None else self.listed[rows],
+            origin=self.origin,
             stated_as_of=self.as_of if self.columns.dates else None,
         )
 

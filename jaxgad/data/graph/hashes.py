@@ -3,7 +3,7 @@
 import zlib
 
 import numpy as np
-from jaxtyping import Int, Shaped, UInt64
+from jaxtyping import Int, Shaped, UInt32, UInt64
 
 from jaxgad.data.graph.columns import Matrix
 from jaxgad.data.graph.graph import Graph
@@ -24,6 +24,20 @@ def hash_rows(graph: Graph, rows: np.ndarray | slice = slice(None)) -> Int[np.nd
     if graph.row_times is None:
         return hashes
     return hashes << 31 ^ hash_ids(graph.row_times.points[rows])
+
+
+def node_keys(graph: Graph) -> UInt32[np.ndarray, "nodes 2"]:
+    """64 bits for each node, in two words since JAX has no wider integers by default.
+
+    They are the same in every graph, except that mere row numbers hold only within one `origin`.
+    """
+    names = graph.node_names(slice(None), with_kinds=True)
+    texts = list(map(str.encode, map(str, names)))
+    words = [(zlib.crc32(text, graph.origin), zlib.crc32(text[::-1])) for text in texts]
+    keys = np.array(words, np.uint32).reshape(-1, 2)
+    # A checksum's low bits follow the text's too closely to deal the nodes into folds.
+    keys[:, 1] = (keys[:, 1] * np.uint32(0x9E3779B1)).byteswap()
+    return keys
 
 
 def hash_features(matrix: Matrix) -> UInt64[np.ndarray, " rows"]:

@@ -1,6 +1,6 @@
 """Some rows of one graph, kept so that they can be found again in another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
@@ -31,6 +31,15 @@ class KnownRows:
         ids, first = np.unique(hash_rows(graph, chosen), return_index=True)
         compared = np.flatnonzero(chosen)[first[:MOST_COMPARED]]
         return cls(ids, graph.numbered, _contents(graph, compared), graph.num_rows)
+
+    def joined(self, other: "KnownRows") -> "KnownRows":
+        """With more rows, which are matched as these are."""
+        if not len(self.ids):
+            return other
+        compared = self.ids[: self.contents.shape[1]]
+        return replace(
+            self, ids=np.r_[compared, np.setdiff1d(np.r_[self.ids, other.ids], compared)]
+        )
 
     def find(self, graph: Graph) -> Bool[np.ndarray, " rows"]:
         """By id. Row numbers count as ids only if their rows show that it is the same graph."""

@@ -99,6 +99,12 @@ class Period:
             active = active[~is_partial]
         return starts[active]
 
+    def phases(self, times: Times) -> Float[np.ndarray, " edges"]:
+        """Each time, where the fitted graph's run from 0 to 1. Strays move to the ends."""
+        # A later period moves the origin by whole steps, so that a few more edges do not move it.
+        origin = self.first + (self.steps_of(times)[0] - self.start)
+        return (times.points.clip(*times.period) - origin) / (self.last - self.first)
+
     def is_about(self, length: int) -> bool:
         return 1 / SAME_LENGTH <= length / self.length <= SAME_LENGTH
 

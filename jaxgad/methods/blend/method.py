@@ -71,12 +71,11 @@ class BlendMethod(Method):
         if frozen is None:
             source = EncodedGraph.of(graph, *fit_node_encoding(graph, "robust", "auto"))
         scout, profiled = (
-            fit_preprocessing(source)
+            fit_preprocessing(source, for_labels=False)
             if source
             else self.scout.prepare(graph, frozen and frozen.scout)
         )
-        # Scout learns from no label here, so it needs no columns.
-        own = BlendGlobals(profiled.nodes, profiled.globals._replace(columns=None))
+        own = BlendGlobals(profiled.nodes, profiled.globals)
         del profiled
         if source and (config.scaling, config.edge_features) == ("robust", "auto"):
             arc, aligned = fit_alignment(

@@ -17,6 +17,8 @@ from jaxgad.nn.numerics import AnyArray
 TOP_SHARE, ORDINARY_SUSPECTS, SCOUT_WEIGHTS = 0.03, (0.1, 0.2), (0.5, 10.0)
 # Scout's log-odds add up to this much, and half of it at these log-odds.
 CONFIDENCE_WEIGHT, CONFIDENT_FROM = 20.0, -3.0
+# Where Scout's weight is lowest, its confidence counts only this share, and from 3 in full.
+LEAST_CONFIDENCE = 0.35
 # A node is extreme if it lies this many times further out than all but this share of the nodes.
 EXTREME_FACTOR, EXTREME_SHARE, EXTREME_WEIGHT = 1.5, 0.01, 10.0
 
@@ -44,6 +46,7 @@ class Mixture(NamedTuple):
     outlyingness: Surprisal
     scout_weight: float
     extreme_from: float
+    confidence_weight: float = CONFIDENCE_WEIGHT
 
     @classmethod
     def of(cls, opinions: Opinions) -> "Mixture":
@@ -52,11 +55,14 @@ class Mixture(NamedTuple):
         is_ordinary = outlyingness < np.median(outlyingness)
         suspects = (expit(scout) * is_ordinary)[is_top].mean()
         far = np.quantile(outlyingness, 1 - EXTREME_SHARE, method="lower")
+        weight = float(np.interp(suspects, ORDINARY_SUSPECTS, SCOUT_WEIGHTS))
+        confidence = float(np.interp(weight, [SCOUT_WEIGHTS[0], 3], [LEAST_CONFIDENCE, 1]))
         return cls(
             scout=Surprisal.of(scout),
             arc=Surprisal.of(arc),
             outlyingness=Surprisal.of(outlyingness),
-            scout_weight=float(np.interp(suspects, ORDINARY_SUSPECTS, SCOUT_WEIGHTS)),
+            scout_weight=weight,
+            confidence_weight=CONFIDENCE_WEIGHT * confidence,
             extreme_from=float(far + np.log(EXTREME_FACTOR)),
         )
 
@@ -66,7 +72,7 @@ class Mixture(NamedTuple):
             self.scout_weight * self.scout(scout) + self.arc(arc) + self.outlyingness(outlyingness)
         )
         # Ranks forget how sure an opinion is: Scout's of a ring, or that of an absurd value.
-        confidence = CONFIDENCE_WEIGHT * jax.nn.sigmoid(scout - CONFIDENT_FROM)
+        confidence = self.confidence_weight * jax.nn.sigmoid(scout - CONFIDENT_FROM)
         extremity = EXTREME_WEIGHT * jnp.maximum(outlyingness - self.extreme_from, 0)
         return (confidence + surprisals) / (self.scout_weight + 2) + extremity
 

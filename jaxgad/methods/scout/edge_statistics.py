@@ -45,14 +45,11 @@ def edge_statistics(
 
 
 def _phases(times: Times, period: Period | None) -> Float[np.ndarray, " edges"]:
-    """Each edge's time, where the fitted graph's run from 0 to 1. Strays move to the ends."""
+    """In the fitted period, or else in the graph's own."""
+    if period is not None and period.step:
+        return period.phases(times)
     first, last = times.period
-    points = times.points.clip(first, last)
-    if period is None or not period.step:
-        return (points - first) / (last - first or 1)
-    # A later period moves the origin by whole steps, so that a few more edges do not move it.
-    origin = period.first + (period.steps_of(times)[0] - period.start)
-    return (points - origin) / (period.last - period.first)
+    return (times.points.clip(first, last) - first) / (last - first or 1)
 
 
 def _rush(graph: Graph, phase: np.ndarray, count: np.ndarray) -> np.ndarray:

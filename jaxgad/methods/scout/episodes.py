@@ -24,7 +24,6 @@ from jaxgad.methods.scout.network import (
     NodeInputs,
     Support,
 )
-from jaxgad.methods.scout.standardiser import fit_standardiser
 
 # The rows kept of each graph, and those in each task: unlabelled, normal and anomalous.
 KEPT, SHOWN, ASKED = (160, 320, 96), (64, MOST_SHOWN, MOST_SHOWN), (0, 128, 32)
@@ -47,7 +46,7 @@ class GraphSample(NamedTuple):
 def graph_samples(
     batch: Batch, labels: np.ndarray, count: int, rng: Generator
 ) -> Iterator[GraphSample]:
-    (standardiser, own, near), profiles = fit_standardiser(batch), np.asarray(batch.nodes)
+    inputs, profiles = batch.globals.label_inputs, np.asarray(batch.nodes)
     for _ in range(count):
         pools = (None, labels == NORMAL, labels == ANOMALOUS)
         drawn = [
@@ -56,12 +55,12 @@ def graph_samples(
         rows = np.concatenate(
             [np.resize(each, size) for each, size in zip(drawn, KEPT, strict=True)]
         )
-        columns = rng.permutation(len(standardiser.groups))[:COLUMNS]
+        columns = rng.permutation(len(inputs.groups))[:COLUMNS]
         spare = (0, COLUMNS - len(columns))
-        features = np.pad(standardiser(own[rows], near[rows])[:, columns], ((0, 0), spare))
+        features = np.pad(np.asarray(inputs.features)[rows][:, columns], ((0, 0), spare))
         yield GraphSample(
             nodes=NodeInputs._make(a.astype(np.float16) for a in (profiles[rows], features)),
-            groups=np.pad(standardiser.groups[columns], spare),
+            groups=np.pad(inputs.groups[columns], spare),
             distribution=batch.globals.distribution,
             anomalies=len(drawn[2]),
         )

@@ -10,16 +10,19 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxgad.base.batching import grouped, map_calls
+from jaxgad.base.errors import InputError
 from jaxgad.data.features.batches import node_count, real_rows, sample_nodes
 from jaxgad.data.features.nodes import fit_node_encoding
 from jaxgad.data.features.scaling import Scales
-from jaxgad.data.graph.graph import UNKNOWN, Graph, Scores
+from jaxgad.data.graph.graph import UNKNOWN, Graph, Labels, Scores
+from jaxgad.data.graph.hashes import node_keys
 from jaxgad.data.graph.padding import pad_rows
 from jaxgad.data.graph.randomness import stream
 from jaxgad.methods.pretrained import LabelledGraphs, PretrainedMethod
 from jaxgad.methods.protocol import Batch, BatchLabels, Description, Fit, Task
 from jaxgad.methods.scout import scoring
 from jaxgad.methods.scout.config import EPOCH_STEPS, SCORING_SETTINGS, ScoutConfig
+from jaxgad.methods.scout.label_features import LabelFeatures
 from jaxgad.methods.scout.label_models import fit_label_models
 from jaxgad.methods.scout.preparation import (
     EncodedGraph,
@@ -28,7 +31,7 @@ from jaxgad.methods.scout.preparation import (
     preprocess,
 )
 from jaxgad.methods.scout.quantiles import Quantiles
-from jaxgad.methods.scout.scoring import Context, ContextInputs, ScoutState
+from jaxgad.methods.scout.scoring import Context, ContextInputs, LabelModel, ScoutState
 from jaxgad.train.options import Params, Trained, TrainingOptions
 
 CONTEXT_NODES, FINETUNING_SAMPLES = 2048, 60
@@ -39,15 +42,17 @@ class PeriodScales(NamedTuple):
     """Taken anew for a shorter period: by a longer one's, every node would look too quiet."""
 
     flows: Scales | None
-    quantiles: Quantiles
+    quantiles: Quantiles | None
     context: Context
     kind_flows: Sequence[Scales] = ()
     kind_quantiles: Sequence[Quantiles] = ()
+    label_features: LabelFeatures | None = None
 
 
 @dataclass(frozen=True)
 class ScoutMethod(PretrainedMethod):
     name: ClassVar[str] = "scout"
+    keeps_preparation: ClassVar[bool] = True
     scoring_settings: ClassVar[tuple[str, ...]] = SCORING_SETTINGS
 
     config: ScoutConfig = ScoutConfig()
@@ -57,10 +62,9 @@ class ScoutMethod(PretrainedMethod):
     ) -> tuple[Preprocessing, Batch]:
         graph.check_static("Scout")
         if frozen is None:
-            return fit_preprocessing(
-                EncodedGraph.of(graph, *fit_node_encoding(graph, "robust", "auto"))
-            )
-        return preprocess(EncodedGraph.of(graph, frozen.encoding), frozen.settings, frozen)
+            source = EncodedGraph.of(graph, *fit_node_encoding(graph, "robust", "auto"))
+            return fit_preprocessing(source, for_labels=True)
+        return preprocess(EncodedGraph.of(graph, frozen.encoding), frozen)
 
     def fit(self, params: Params, batch: Batch, labels: BatchLabels, key: Array) -> ScoutState:
         return self.fit_one(params, batch, labels, key)
@@ -79,21 +83,31 @@ class ScoutMethod(PretrainedMethod):
         for own, batch, (context, prior) in zip(
             by_graph, batches, read_contexts(params, batches), strict=True
         ):
-            state = ScoutState(params, context)
-            fits |= dict.fromkeys(own, Fit(state, prior))
+            fits |= dict.fromkeys(own, Fit(ScoutState(params, context), prior))
             if labelled := [index for index in own if (tasks[index].labels != UNKNOWN).any()]:
-                draws = [tasks[index] for index in labelled]
-                standardiser, models = fit_label_models(
-                    params, draws, prior, self.config.trees_from
-                )
-                shared = (batch, state._replace(standardiser=standardiser))
-                calls |= {
-                    index: (shared, model) for index, model in zip(labelled, models, strict=True)
-                }
-        found = map_calls(_score_with_labels, None, list(calls.values()))
-        for (index, ((_, state), model)), scores in zip(calls.items(), found, strict=True):
-            fits[index] = Fit(state._replace(label_model=model), scores)
+                draws, shared = [tasks[index] for index in labelled], (batch, prior)
+                learned = fit_label_models(params, draws, prior, self.config.trees_from)
+                for index, (model, cases, evidence) in zip(labelled, learned, strict=True):
+                    fits[index] = Fit(ScoutState(params, context, model, cases), prior)
+                    calls[index] = shared, (model, evidence)
+        for index, scores in zip(
+            calls, map_calls(_score_with_labels, None, list(calls.values())), strict=True
+        ):
+            fits[index] = fits[index]._replace(scores=scores)
         return [fits[index] for index in range(len(tasks))]
+
+    def known_cases(self, state: ScoutState, graph: Graph) -> Labels | None:
+        return None if state.cases is None else np.asarray(state.cases.labels_of(node_keys(graph)))
+
+    def add_cases(self, state: ScoutState, graph: Graph, labels: Labels) -> ScoutState | None:
+        if state.label_model is None or not state.label_model.counts[1]:
+            return None
+        if state.cases is None:
+            raise InputError(
+                "This model is from a release that kept no known cases. Fit it again, with the old "
+                "labels and the new."
+            )
+        return state._replace(cases=state.cases.updated(node_keys(graph), labels))
 
     @property
     def pretraining(self) -> TrainingOptions:
@@ -136,6 +150,13 @@ class ScoutMethod(PretrainedMethod):
         self, frozen: Preprocessing, state: ScoutState, graph: Graph, batch: Batch, scores: Scores
     ) -> Description:
         notes, anomalies = frozen.encoding.describe(graph), 0
+        if state.cases is not None:
+            labels, kept = (
+                state.cases.labels_of(real_rows(batch, batch.globals.keys)),
+                state.cases.labels,
+            )
+            if (here := np.sum(labels != UNKNOWN)) < (count := np.sum(kept != UNKNOWN)):
+                notes.append(f"Of the model's {count:,} known cases, {here:,} are in this graph.")
         if (model := state.label_model) is not None:
             normals, anomalies = model.counts.tolist()
             trees = ", with boosted trees" * (model.forest is not None)
@@ -157,22 +178,28 @@ class ScoutMethod(PretrainedMethod):
     ) -> tuple[PeriodScales, Batch, Scores]:
         """The part's own scales, and by them its batch and its prior."""
         flows, kind_flows = frozen.encoding.flow_scales(part)
-        own, batch = preprocess(
-            EncodedGraph.of(part, frozen.encoding.with_flow_scales(flows, kind_flows)),
-            frozen.settings,
+        encoding = frozen.encoding.with_flow_scales(flows, kind_flows)
+        features = frozen.label_features if state.label_model else None
+        rules = Preprocessing(
+            encoding, frozen.settings, label_features=features and features.without_scales()
         )
+        own, batch = preprocess(EncodedGraph.of(part, encoding), rules)
         [(context, prior)] = read_contexts(state.params, [batch])
-        return (
-            PeriodScales(flows, own.quantiles, context, kind_flows, own.kind_quantiles),
-            batch,
-            prior,
+        scales = PeriodScales(
+            flows, own.quantiles, context, kind_flows, own.kind_quantiles, own.label_features
         )
+        return scales, batch, prior
 
     def with_scales(
         self, frozen: Preprocessing, state: ScoutState, scales: PeriodScales
     ) -> tuple[Preprocessing, ScoutState]:
-        encoding = frozen.encoding.with_flow_scales(scales.flows, scales.kind_flows)
-        rescaled = Preprocessing(encoding, frozen.settings, scales.quantiles, scales.kind_quantiles)
+        rescaled = replace(
+            frozen,
+            encoding=frozen.encoding.with_flow_scales(scales.flows, scales.kind_flows),
+            quantiles=scales.quantiles,
+            kind_quantiles=scales.kind_quantiles,
+            label_features=scales.label_features or frozen.label_features,
+        )
         return rescaled, state._replace(context=scales.context)
 
     @property
@@ -202,6 +229,6 @@ def read_contexts(params: Params, batches: Sequence[Batch]) -> list[tuple[Any, A
     )
 
 
-def _score_with_labels(_: None, shared: tuple[Batch, ScoutState], model: Any) -> Array:
-    batch, state = shared
-    return scoring.logits(state._replace(label_model=model), batch)
+def _score_with_labels(_: None, graph: tuple[Batch, Any], draw: tuple[LabelModel, Any]) -> Array:
+    (batch, prior), (model, evidence) = graph, draw
+    return scoring.labelled_logits(model, batch, prior, evidence)

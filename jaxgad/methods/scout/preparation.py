@@ -1,10 +1,9 @@
 """From a host graph to Scout's batch, by rules that are fitted once. Its nodes are the profiles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import jax
 import jraph
 import numpy as np
 from jaxtyping import Float, Int
@@ -20,27 +19,35 @@ from jaxgad.data.features.batches import (
 from jaxgad.data.features.nodes import NodeEncoding
 from jaxgad.data.graph.columns import Matrix, to_dense
 from jaxgad.data.graph.graph import UNKNOWN, Graph
-from jaxgad.data.graph.hashes import hash_features
-from jaxgad.data.graph.padding import bucket, pad_rows
+from jaxgad.data.graph.hashes import hash_features, node_keys
+from jaxgad.data.graph.padding import pad_rows
 from jaxgad.data.graph.periods import Period
 from jaxgad.methods.scout.feature_statistics import Components, fit_space
+from jaxgad.methods.scout.known_cases import Keys
+from jaxgad.methods.scout.label_features import LabelFeatures, LabelInputs, padded_like
 from jaxgad.methods.scout.profile import ProfileSettings, profile
-from jaxgad.methods.scout.quantiles import Quantiles, profiles_of
+from jaxgad.methods.scout.quantiles import Quantiles, fit_by_kind, profiles_by_kind, profiles_of
 from jaxgad.methods.scout.twins import Hashes, SharedFeatures
 from jaxgad.nn.numerics import AnyArray
 
 # Up to this many columns meet the labels as they are. Of more, the leading components do.
-PLAIN_COLUMNS, COLUMN_STEP = 200, 16
+PLAIN_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
-    """`kind_quantiles` are those within each of the encoding's kinds."""
+    """The fitted rules.
+
+    Attributes:
+        quantiles, kind_quantiles: of the profile, over all nodes and within each kind.
+        label_features: None where Scout will learn from no label.
+    """
 
     encoding: NodeEncoding
     settings: ProfileSettings
-    quantiles: Quantiles
+    quantiles: Quantiles | None = None
     kind_quantiles: Sequence[Quantiles] = ()
+    label_features: LabelFeatures | None = None
 
 
 class ScoutGlobals(NamedTuple):
@@ -48,17 +55,17 @@ class ScoutGlobals(NamedTuple):
 
     Attributes:
         outlyingness: the logarithm of how far each node's own features lie from the others'.
-        columns: the features that labels are related to. Only `column_count` are not padding.
         distribution: the medians and spreads that the profiles are relative to.
         kinds: each node's position among the encoding's kinds, or else -1.
+        keys: by which known cases are found.
     """
 
     id_order: Int[AnyArray, " nodes"]
     outlyingness: Float[AnyArray, " nodes"]
-    columns: Float[AnyArray, "nodes columns"] | None
-    column_count: Int[AnyArray, ""]
     distribution: Float[AnyArray, " 2*statistics"]
     kinds: Int[AnyArray, " nodes"]
+    keys: Keys | None = None
+    label_inputs: LabelInputs | None = None
 
 
 class EncodedGraph(NamedTuple):
@@ -77,7 +84,9 @@ class EncodedGraph(NamedTuple):
         return cls(graph, encoding, as_graphs_tuple(graph, features), hash_features(features))
 
 
-def fit_preprocessing(source: EncodedGraph) -> tuple[Preprocessing, jraph.GraphsTuple]:
+def fit_preprocessing(
+    source: EncodedGraph, for_labels: bool
+) -> tuple[Preprocessing, jraph.GraphsTuple]:
     graph, (space, components) = source.graph, fit_space(source.encoded)
     settings = ProfileSettings(
         space=space,
@@ -88,58 +97,55 @@ def fit_preprocessing(source: EncodedGraph) -> tuple[Preprocessing, jraph.Graphs
         ties="hash",
         rounding=1e-5,
     )
-    return preprocess(source, settings, components=components)
+    label_features = LabelFeatures.unscaled(graph, source.encoding) if for_labels else None
+    rules = Preprocessing(source.encoding, settings, label_features=label_features)
+    return preprocess(source, rules, components)
 
 
 def preprocess(
-    source: EncodedGraph,
-    settings: ProfileSettings,
-    frozen: Preprocessing | None = None,
-    components: Components | None = None,
+    source: EncodedGraph, rules: Preprocessing, components: Components | None = None
 ) -> tuple[Preprocessing, jraph.GraphsTuple]:
-    """Without `frozen`, it takes this graph's own quantiles."""
-    graph, encoding, encoded, hashes = source
+    """Any quantiles and scales that the rules lack are taken from this graph."""
+    (graph, encoding, encoded, hashes), settings = source, rules.settings
     if settings.timed:
         graph.check_timed("This model")
     if components is None:
         components = projected(encoded, settings.space.projection).nodes
     found = profile(graph, encoded, components, hashes, settings)
     statistics, by_kind = list(found.values()), encoding.table.rows_by_kind(graph.kinds)
-    own_statistics = [[values[rows] for values in statistics] for rows in by_kind]
-    if frozen is None:
-        quantiles = Quantiles.of(statistics)
-        kind_quantiles = [Quantiles.of(own) if len(own[0]) else quantiles for own in own_statistics]
-        frozen = Preprocessing(encoding, settings, quantiles, kind_quantiles)
+    quantiles = (
+        [rules.quantiles, *rules.kind_quantiles]
+        if rules.quantiles
+        else fit_by_kind(statistics, by_kind)
+    )
+    rules = replace(rules, quantiles=quantiles[0], kind_quantiles=quantiles[1:])
     if by_kind:
-        profiles = profiles_of(statistics, frozen.quantiles)
-        for rows, own, quantiles in zip(
-            by_kind, own_statistics, frozen.kind_quantiles, strict=True
-        ):
-            profiles[rows] = profiles_of(own, quantiles)
-        profiles = placed_like(encoded, profiles)
+        profiles = placed_like(encoded, profiles_by_kind(statistics, quantiles, by_kind))
     else:
-        profiles = profiles_of(
-            [placed_like(encoded, each) for each in statistics], frozen.quantiles
-        )
+        profiles = profiles_of([placed_like(encoded, each) for each in statistics], quantiles[0])
+    batch = padded(encoded._replace(nodes=profiles))
+
     # The distance to the nearest landmarks, within the leading components and outside them.
     outlyingness = np.logaddexp(2 * found["remoteness"], 2 * found["unexplained"]) / 2
-    is_wide = encoded.nodes.shape[1] > PLAIN_COLUMNS
-    columns = components if is_wide else placed_like(encoded, to_dense(encoded.nodes))
-
-    batch, count = padded(encoded._replace(nodes=profiles)), columns.shape[1]
-    if not isinstance(columns, jax.Array):  # Small graphs of similar widths share programs.
-        spare = (0, bucket(count, COLUMN_STEP) - count)
-        columns = pad_rows(np.pad(columns, ((0, 0), spare)), padded_count(batch))
     kinds = graph.kinds.recoded(encoding.table.kinds) if graph.kinds else np.zeros(0, np.int32)
-    scout_globals = ScoutGlobals(
+    own = ScoutGlobals(
         id_order=batch.globals.id_order,
         outlyingness=pad_rows(outlyingness, padded_count(batch)),
-        columns=columns,
-        column_count=np.array(count, np.int32),
-        distribution=frozen.quantiles.distribution,
+        distribution=quantiles[0].distribution,
         kinds=pad_rows(kinds, padded_count(batch), -1),
     )
-    return frozen, batch._replace(globals=scout_globals)
+    if rules.label_features is not None:
+        is_wide = encoded.nodes.shape[1] > PLAIN_COLUMNS
+        columns = components if is_wide else placed_like(encoded, to_dense(encoded.nodes))
+        fitted, inputs = rules.label_features.prepare(
+            graph, encoded._replace(nodes=columns), by_kind
+        )
+        rules, keys = (
+            replace(rules, label_features=fitted),
+            pad_rows(node_keys(graph), padded_count(batch)),
+        )
+        own = own._replace(keys=keys, label_inputs=padded_like(batch, inputs))
+    return rules, batch._replace(globals=own)
 
 
 def sample_unlabelled(

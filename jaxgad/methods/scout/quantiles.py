@@ -62,6 +62,23 @@ def profiles_of(
     return xp.concatenate([ranks, distances]).T
 
 
+def fit_by_kind(statistics: Sequence[Vector], by_kind: Sequence[np.ndarray]) -> list[Quantiles]:
+    """Those of all nodes, and then those of each kind's rows."""
+    whole = Quantiles.of(statistics)
+    own = ([values[rows] for values in statistics] for rows in by_kind)
+    return [whole, *(Quantiles.of(each) if len(each[0]) else whole for each in own)]
+
+
+def profiles_by_kind(
+    statistics: Sequence[Vector], quantiles: Sequence[Quantiles], by_kind: Sequence[np.ndarray]
+) -> Float[np.ndarray, "nodes 2*statistics"]:
+    """On the host. A node of any other kind is ranked among all nodes."""
+    profiles = np.asarray(profiles_of(statistics, quantiles[0]))
+    for rows, own in zip(by_kind, quantiles[1:], strict=True):
+        profiles[rows] = profiles_of([values[rows] for values in statistics], own)
+    return profiles
+
+
 def _fit(values: Vector) -> tuple[np.ndarray, np.ndarray, float, float]:
     ordered = np.sort(np.round(values / GRID) * GRID)
     knots = ordered[(SHARES * len(ordered)).astype(int)]

@@ -7,24 +7,39 @@ import jraph
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
+from jaxgad.methods.scout.known_cases import KnownCases, spread_labels
 from jaxgad.methods.scout.network import Adaptation, Logits, NodeInputs, ScoutNetwork, adapted
-from jaxgad.methods.scout.standardiser import Standardiser, columns_and_means
-from jaxgad.methods.scout.trees import tree_columns
 from jaxgad.nn.blocks import map_blocks
 from jaxgad.nn.forest import Forest, forest_sum
 from jaxgad.nn.numerics import AnyArray
 from jaxgad.train.options import Params
 
 Context = Float[AnyArray, "2 width"]
+Evidence = Float[AnyArray, "nodes evidence"]
+
+
+class Regression(NamedTuple):
+    """A slope for each column and one for its size, since either extreme may be the odd one."""
+
+    slopes: Float[AnyArray, " columns"]
+    size_slopes: Float[AnyArray, " columns"]
+    offset: float
 
 
 class LabelModel(NamedTuple):
-    """What labels taught. `counts` are those of the normal nodes and of the anomalies."""
+    """What labels taught: up to three parts, whose weighted log-odds add up.
 
-    adaptation: Adaptation
-    forest: Forest | None
-    forest_weight: float
+    Attributes:
+        counts: of the normal nodes and of the anomalies that it learned from.
+        regression: with its weight multiplied in. It and the forest read `learner_columns`.
+    """
+
     counts: Int[AnyArray, " 2"]
+    adaptation: Adaptation | None = None
+    adaptation_weight: float = 0.0
+    forest: Forest | None = None
+    forest_weight: float = 0.0
+    regression: Regression | None = None
 
 
 class ScoutState(NamedTuple):
@@ -32,8 +47,8 @@ class ScoutState(NamedTuple):
 
     params: Params
     context: Context
-    standardiser: Standardiser | None = None
     label_model: LabelModel | None = None
+    cases: KnownCases | None = None
 
 
 class ContextInputs(NamedTuple):
@@ -63,20 +78,47 @@ def prior_logits(params: Params, context: Context, profiles: Any, count: Any) ->
     return map_blocks(lambda rows: prior(rows, context), jnp.asarray(profiles), count, prior.width)
 
 
+def evidence_of(batch: jraph.GraphsTuple, cases: KnownCases, counts: Any) -> Evidence:
+    """What the known cases around each node say of it."""
+    links = batch._replace(nodes=batch.globals.keys, globals=batch.globals.label_inputs.channels)
+    return spread_labels(links, cases, (counts[1] + 1) / (counts.sum() + 2))
+
+
+def learner_columns(profiles: Any, features: Any, prior: Any, evidence: Any) -> list[Any]:
+    """In blocks, on the host or on the device."""
+    return [profiles, features, prior[:, None], evidence]
+
+
 def logits(state: ScoutState, batch: jraph.GraphsTuple) -> Logits:
-    count, standardiser, model = batch.n_node[0], state.standardiser, state.label_model
-    prior = prior_logits(state.params, state.context, batch.nodes, count)
-    if standardiser is None or model is None:
+    prior, model = (
+        prior_logits(state.params, state.context, batch.nodes, batch.n_node[0]),
+        state.label_model,
+    )
+    if model is None:
         return prior
+    evidence = jnp.zeros((len(prior), 0))
+    if state.cases is not None and model.regression is not None:
+        evidence = jnp.asarray(evidence_of(batch, state.cases, model.counts))
+    return labelled_logits(model, batch, prior, evidence)
 
-    def with_labels(rows: tuple[Array, ...]) -> Logits:
-        profiles, prior, own, near = rows
-        nodes = NodeInputs(profiles, jnp.asarray(standardiser(own, near)))
-        network = adapted(model.adaptation, nodes, prior)
-        if model.forest is None:
-            return network
-        trees = forest_sum(model.forest, jnp.hstack(tree_columns(nodes, prior)))
-        return network + model.forest_weight * (trees - network)
 
-    rows = (batch.nodes, prior, *columns_and_means(batch))
-    return map_blocks(with_labels, rows, count, width=256)
+def labelled_logits(
+    model: LabelModel, batch: jraph.GraphsTuple, prior: Any, evidence: Any
+) -> Logits:
+    inputs = batch.globals.label_inputs
+
+    def of_rows(rows: tuple[Array, ...]) -> Logits:
+        profiles, features, prior, _ = rows
+        columns, total = jnp.hstack(learner_columns(*rows)), jnp.zeros(len(prior))
+        if model.adaptation is not None:
+            nodes = NodeInputs(profiles, features[:, : len(inputs.groups)])
+            total += model.adaptation_weight * adapted(model.adaptation, nodes, prior)
+        if model.forest is not None:
+            total += model.forest_weight * forest_sum(model.forest, columns)
+        if model.regression is not None:
+            slopes, size_slopes, offset = model.regression
+            total += (columns * slopes + jnp.abs(columns) * size_slopes).sum(1) + offset
+        return total
+
+    rows = tuple(map(jnp.asarray, (batch.nodes, inputs.features, prior, evidence)))
+    return map_blocks(of_rows, rows, batch.n_node[0], width=512)

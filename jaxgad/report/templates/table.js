@@ -16,7 +16,7 @@ for (const header of table.tHead.rows[0].cells) {
 
 // A drawing names other nodes, which a search for them should not find.
 const texts = rows.map((row) =>
-  [...row.querySelectorAll(".id, .label, li")].map((part) => part.textContent).join("\n").toLowerCase());
+  [...row.querySelectorAll(".id, .label, li, .values")].map((part) => part.textContent).join("\n").toLowerCase());
 document.getElementById("search").addEventListener("input", ({ target }) => {
   const wanted = target.value.trim().toLowerCase();
   rows.forEach((row, index) => (row.hidden = !texts[index].includes(wanted)));

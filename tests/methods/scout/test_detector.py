@@ -103,4 +103,4 @@ def test_any_tiny_graph_with_any_labels_gets_finite_scores(scout, nodes, edges, 
     result = scout.score(graph, rng.integers(-1, 2, nodes))
     assert np.isfinite(result.scores).all()
     assert_allclose(result.detector.score(graph).scores, result.scores, atol=1e-5)
-    assert len(jaxgad.explain(result).reasons) == nodes
+    assert len(jaxgad.explain(result).reasons) == len(result.queue)

@@ -22,7 +22,10 @@ def where(request, monkeypatch):
 def statistics(graph):
     encoding, features = fit_node_encoding(graph, "robust", "auto")
     source = EncodedGraph.of(graph, encoding, features)
-    settings, (_, components) = fit_preprocessing(source)[0].settings, fit_space(source.encoded)
+    settings, (_, components) = (
+        fit_preprocessing(source)[0].settings,
+        fit_space(source.encoded, for_labels=False),
+    )
     return profile(graph, source.encoded, components, source.hashes, settings), features
 
 

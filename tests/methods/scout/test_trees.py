@@ -13,7 +13,7 @@ def test_the_arrays_predict_what_scikit_learn_does(rows):
     values = rng.standard_normal((2 * rows, 6)).astype(np.float32)
     values[:, 1] = values[:, 1].round()
     labels = values[:, 0] * values[:, 1] + 0.3 * rng.standard_normal(2 * rows) > 1
-    grown = grow(values[:rows], labels[:rows], np.ones(rows), seed=0)
+    grown = grow(values[:rows], labels[:rows], np.ones(rows), np.zeros(6, int), seed=0)
     expected = grown.classifier.decision_function(bins(values, grown.cuts))
     assert expected.std() > 1
     assert_allclose(jax.jit(forest_sum)(as_forest(grown), values), expected, atol=1e-4)

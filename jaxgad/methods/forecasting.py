@@ -1,0 +1,195 @@
+"""What a queue is worth: answers from cross-validation on the labels given."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.special import expit
+
+from jaxgad.base.errors import InputError
+from jaxgad.base.settings import check_number
+from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Scores
+from jaxgad.data.graph.randomness import stream
+from jaxgad.methods.detector import Detector
+from jaxgad.methods.held_out import cross_fitted_scores
+from jaxgad.triage.calibration import Calibration
+from jaxgad.triage.forecast import Estimate, Forecast
+from jaxgad.triage.metrics import measure
+from jaxgad.triage.result import Result
+
+LEAST_LABELS, LEAST_OF_CLASS, USUAL_QUEUE = 50, 5, 100
+RESAMPLES, MOST_RESAMPLED = 200, 10_000
+# The precision is judged on the labels in this many queue lengths from the top, and on this many at least.
+REACH, LEAST_NEAR = 3, 40
+# Labels count as selected if their ranks are this far from even, and beyond chance at the 0.1% level.
+LEAST_UNEVENNESS, BY_CHANCE = 0.1, 1.95
+
+
+class HeldOut(NamedTuple):
+    """The labelled rows' scores from fits that were not shown them, with weights for the classes."""
+
+    rows: np.ndarray
+    scores: Scores
+    anomalous: Bool[np.ndarray, " labelled"]
+    weights: Float[np.ndarray, " labelled"]
+
+
+def forecast(result: Result[Detector], base_rate: float | None = None) -> Result[Detector]:
+    """The result with a `forecast` for its alerts, or else for the top 100.
+
+    Args:
+        base_rate: the share of anomalies among all nodes. With it, the labels need to be a random
+            sample only within each class, and the result gets `probabilities`.
+    """
+    if base_rate is not None:
+        check_number("The base rate", base_rate, float, 1e-9, 1 - 1e-9)
+    length = (
+        min(USUAL_QUEUE, len(result.queue)) if result.flags is None else int(result.flags.sum())
+    )
+    if doubt := _too_few(result):
+        if base_rate is None:
+            return replace(result, forecast=Forecast(length=length, doubt=doubt))
+        return replace(_with_probabilities(result, None, base_rate, doubt), forecast=None)
+    held_out = _held_out(result, base_rate)
+    found = Forecast(
+        length=length,
+        graph_gain=_graph_gain(result, held_out),
+        doubt=_too_selective(result, held_out, base_rate),
+    )
+    if found.doubt is None and length:
+        precision, recall = _precision_and_recall(result, held_out, length)
+        found = replace(found, precision=precision, recall=recall)
+    result = replace(result, forecast=found)
+    return result if base_rate is None else _with_probabilities(result, held_out, base_rate)
+
+
+def _too_few(result: Result) -> str | None:
+    normals, anomalies = (np.count_nonzero(result.labels == label) for label in (NORMAL, ANOMALOUS))
+    if (
+        min(normals, anomalies) >= LEAST_OF_CLASS
+        and normals + anomalies >= LEAST_LABELS
+        and len(result.queue)
+    ):
+        return None
+    return (
+        f"The labels are too few to tell what to expect: {anomalies:,} anomalous and {normals:,} "
+        f"normal. It takes {LEAST_LABELS}, with {LEAST_OF_CLASS} of each class."
+    )
+
+
+def _held_out(result: Result[Detector], base_rate: float | None) -> HeldOut:
+    assert result.labels is not None
+    graph, labels = result.graph, result.labels
+    rows = graph.sample(
+        MOST_RESAMPLED, stream("forecast"), (labels != UNKNOWN) & graph.is_kind(result.alert_kind)
+    )
+    scores = result.scores.copy()
+    if (learned := result.learned & (labels != UNKNOWN)).any():
+        scores[learned] = cross_fitted_scores(
+            result.detector.unfitted().prepare, graph, labels, learned, result.scores
+        )[learned]
+    anomalous, weights = labels[rows] == ANOMALOUS, np.ones(len(rows))
+    if base_rate is not None:
+        weights = np.where(
+            anomalous, base_rate / anomalous.mean(), (1 - base_rate) / (1 - anomalous.mean())
+        )
+    return HeldOut(rows, scores[rows], anomalous, weights)
+
+
+def _too_selective(result: Result, held_out: HeldOut, base_rate: float | None) -> str | None:
+    """In a random sample, the ranks of the scores and of the degrees are spread evenly."""
+    degrees = result.graph.degrees[result.graph.nodes_of(np.arange(result.graph.num_rows))]
+    weights = held_out.weights / held_out.weights.sum()
+    pairs = [(held_out.scores, result.scores), (degrees[held_out.rows], degrees)]
+    for own, every in ((own, np.sort(every[result.queue])) for own, every in pairs):
+        points = every[np.linspace(0, len(every) - 1, 101).astype(int)]
+        gaps = (own <= points[:, None]) @ weights - every.searchsorted(points, "right") / len(every)
+        if np.abs(gaps).max() > max(
+            LEAST_UNEVENNESS, BY_CHANCE * (weights @ weights + 1 / len(every)) ** 0.5
+        ):
+            remedy = "" if base_rate else " If they are random within each class, give --base-rate."
+            return (
+                "The labels are too selective to tell the precision: they are unlike the open "
+                f"cases. Label a random sample.{remedy}"
+            )
+    return None
+
+
+def _precision_and_recall(
+    result: Result, held_out: HeldOut, length: int
+) -> tuple[Estimate, Estimate]:
+    """Few labels fall within a short queue, so a curve through those near the top stands in."""
+    ordered, rng = np.sort(result.scores[result.queue]), stream("resamples")
+
+    def surprisals(scores: Scores) -> np.ndarray:
+        higher = (
+            len(ordered)
+            - (ordered.searchsorted(scores) + ordered.searchsorted(scores, "right")) / 2
+        )
+        return -np.log((higher + 0.5) / (len(ordered) + 1))
+
+    own, queue = surprisals(held_out.scores), surprisals(ordered[-length:][:: length // 1000 + 1])
+    near = own >= min(-np.log(REACH * length / len(ordered)), np.sort(own)[-LEAST_NEAR])
+    # Two made-up labels, one of each class, keep a run of equal verdicts from seeming certain.
+    points = np.r_[own[near], np.median(queue), np.median(queue)]
+    classes, found, missed = np.r_[held_out.anomalous[near], True, False], [], []
+    for _ in range(RESAMPLES):
+        weights = held_out.weights * rng.exponential(size=len(own))
+        counts = np.r_[weights[near] / held_out.weights[near].mean(), rng.gamma(0.5, size=2)]
+        curve = Calibration.fit(points, classes, counts)
+        found.append(rng.binomial(length, expit(curve.log_odds(queue)).mean()))
+        below = own < queue.min()
+        rate = weights[below] @ held_out.anomalous[below] / max(weights[below].sum(), 1e-9)
+        missed.append(rng.binomial(len(ordered) - length, min(rate, 1)))
+    return Estimate.of(np.divide(found, length)), Estimate.of(found / np.add(found, missed).clip(1))
+
+
+def _graph_gain(result: Result[Detector], held_out: HeldOut) -> Estimate | None:
+    graph, detector = result.graph, result.detector
+    has_table = graph.columns.width > (
+        graph.kinds is not None and "kind" in graph.columns.categories
+    )
+    if (
+        not has_table
+        or graph.row_nodes is not None
+        or detector.method.supervised
+        or result.ranks_the_unusual
+    ):
+        return None
+    assert result.labels is not None
+    others = graph.sample(2000, stream("flat"), result.is_open)
+    rows = np.union1d(held_out.rows, others)
+    table = replace(
+        graph.part(rows, np.zeros(0, int)), amounts=None, edge_times=None, edge_categories={}
+    )
+    labels = result.labels[rows]
+    flat = cross_fitted_scores(detector.unfitted().prepare, table, labels, labels != UNKNOWN)
+    flat, rng = flat[rows.searchsorted(held_out.rows)], stream("gain")
+    classes = [np.flatnonzero(held_out.anomalous == each) for each in (False, True)]
+
+    def gain() -> float:
+        drawn = np.concatenate([rng.choice(own, len(own)) for own in classes])
+        with_graph, without = (
+            measure(each[drawn], held_out.anomalous[drawn] * 1).auprc
+            for each in (held_out.scores, flat)
+        )
+        return with_graph - without
+
+    return Estimate.of([gain() for _ in range(RESAMPLES)])
+
+
+def _with_probabilities(
+    result: Result[Detector], held_out: HeldOut | None, base_rate: float, doubt: str = ""
+) -> Result[Detector]:
+    """The labels give the curve's slope, or else a saved model does. The base rate gives its height."""
+    if held_out is not None:
+        curve = Calibration.fit(held_out.scores, held_out.anomalous, held_out.weights)
+    elif (curve := result.detector.calibration) is None:
+        raise InputError(f"--base-rate needs labels to turn scores into probabilities. {doubt}")
+    peers = result.scores[result.is_open]
+    if held_out is not None:
+        peers = np.r_[peers, held_out.scores]
+    return replace(
+        result, detector=result.detector.with_calibration(curve.with_mean(peers, base_rate))
+    )
