@@ -20,14 +20,14 @@ from jaxgad.triage.result import Result
 
 LEAST_LABELS, LEAST_OF_CLASS, USUAL_QUEUE = 50, 5, 100
 RESAMPLES, MOST_RESAMPLED = 200, 10_000
-# The precision is judged on the labels in this many queue lengths from the top, and on this many at least.
-REACH, LEAST_NEAR = 3, 40
-# Labels count as selected if their ranks are this far from even, and beyond chance at the 0.1% level.
+# The curve is fitted to the labels within this many queue lengths of the top, and to 40 at least.
+REACH, LEAST_NEAR, LEAST_TOP = 3, 40, 10
+# Labels are selective if their ranks are this far from even, and beyond chance at the 0.1% level.
 LEAST_UNEVENNESS, BY_CHANCE = 0.1, 1.95
 
 
 class HeldOut(NamedTuple):
-    """The labelled rows' scores from fits that were not shown them, with weights for the classes."""
+    """The labelled rows' scores from fits that were not shown them, and their classes' weights."""
 
     rows: np.ndarray
     scores: Scores
@@ -133,12 +133,19 @@ def _precision_and_recall(
     near = own >= min(-np.log(REACH * length / len(ordered)), np.sort(own)[-LEAST_NEAR])
     # Two made-up labels, one of each class, keep a run of equal verdicts from seeming certain.
     points = np.r_[own[near], np.median(queue), np.median(queue)]
-    classes, found, missed = np.r_[held_out.anomalous[near], True, False], [], []
-    for _ in range(RESAMPLES):
+    found, missed = [], []
+    # The curve may overshoot, so every other draw takes the plain share among the very top labels.
+    is_top = own >= min(queue.min(), np.sort(own)[-LEAST_TOP])
+    for draw in range(RESAMPLES):
         weights = held_out.weights * rng.exponential(size=len(own))
-        counts = np.r_[weights[near] / held_out.weights[near].mean(), rng.gamma(0.5, size=2)]
-        curve = Calibration.fit(points, classes, counts)
-        found.append(rng.binomial(length, expit(curve.log_odds(queue)).mean()))
+        used = is_top if draw % 2 else near
+        counts = np.r_[weights[used] / held_out.weights[used].mean(), rng.gamma(0.5, size=2)]
+        classes = np.r_[held_out.anomalous[used], True, False]
+        if draw % 2:
+            precision = counts @ classes / counts.sum()
+        else:
+            precision = expit(Calibration.fit(points, classes, counts).log_odds(queue)).mean()
+        found.append(rng.binomial(length, precision))
         below = own < queue.min()
         rate = weights[below] @ held_out.anomalous[below] / max(weights[below].sum(), 1e-9)
         missed.append(rng.binomial(len(ordered) - length, min(rate, 1)))
@@ -182,7 +189,7 @@ def _graph_gain(result: Result[Detector], held_out: HeldOut) -> Estimate | None:
 def _with_probabilities(
     result: Result[Detector], held_out: HeldOut | None, base_rate: float, doubt: str = ""
 ) -> Result[Detector]:
-    """The labels give the curve's slope, or else a saved model does. The base rate gives its height."""
+    """The labels or a saved model give the curve's slope, and the base rate its height."""
     if held_out is not None:
         curve = Calibration.fit(held_out.scores, held_out.anomalous, held_out.weights)
     elif (curve := result.detector.calibration) is None:

@@ -77,7 +77,7 @@ def _score_folds(
     seed: int,
     scores: Scores | None,
 ) -> Iterator[tuple[Scores, Scores]]:
-    """Each fold's scores from a fit without its labels: as they are, and on the scale of `scores`."""
+    """Each fold's scores from a fit without its labels: raw, and on the scale of `scores`."""
     draws = np.tile(labels, (len(folds), 1))
     for draw, fold in zip(draws, folds, strict=True):
         draw[fold] = UNKNOWN

@@ -90,7 +90,7 @@ def _ordinary_rows(result: Result, kind: str | None) -> np.ndarray:
 def _strongest(reasons: list[Reason]) -> tuple[Reason, ...]:
     ranked = sorted(reasons, key=lambda reason: -reason.effect)[:MOST_REASONS]
     told = [each for each in ranked if each.effect >= WORTH_TELLING * ranked[0].effect]
-    # A tie to a confirmed case is what an investigator can act on, even if other causes are stronger.
+    # An investigator can act on a tie to a confirmed case, even if other causes are stronger.
     ties = [each for each in reasons if each.kind == "case"]
     if ties and not any(each.kind == "case" for each in told):
         told = [*told[: MOST_REASONS - 1], max(ties, key=lambda reason: reason.effect)]

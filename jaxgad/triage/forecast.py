@@ -45,8 +45,8 @@ class Forecast:
         lines = [] if self.doubt is None else [self.doubt]
         if self.precision is not None:
             lines.append(
-                f"In the top {self.length:,} open cases, expect a precision of {self.precision} and "
-                f"a recall of {self.recall}. The ranges are 90% intervals."
+                f"In the top {self.length:,} open cases, expect a precision of {self.precision} "
+                f"and a recall of {self.recall}. The ranges are 90% intervals."
             )
         if (gain := self.graph_gain) is not None:
             verdict = (

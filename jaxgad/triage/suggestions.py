@@ -9,7 +9,7 @@ from jaxgad.base.limits import MOST_SUGGESTIONS
 from jaxgad.data.graph.randomness import stream
 
 MOST_CANDIDATES = 20_000
-# Picks take turns. For each, how many times as promising the top node is as the last; 0 is at random.
+# For picks in turn: how many times as promising the top node is as the last. 0 is at random.
 EXPLORING_ODDS = (100, 0, 5)
 
 

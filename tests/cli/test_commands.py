@@ -48,7 +48,9 @@ def test_known_normals_make_it_few_shot_and_set_a_false_positive_rate(command, m
     assert "with arc." in err
     nodes.groupby("label").head(2).to_csv("both.csv", index=False)
     assert "with scout." in command("score", "january", "--labels", "both.csv").err
-    assert 2 <= pd.read_parquet("q.parquet").set_index("node").flag[known.node].sum() <= 8
+    queue = pd.read_parquet("q.parquet").set_index("node")
+    assert queue.known.dropna().to_dict() == dict.fromkeys(known.node, 0)
+    assert 2 <= (queue.score[known.node] > queue.score[queue.flag == 1].min()).sum() <= 8
     assert "with arc_zero." in command("score", "january", "--rounds", 1).err
 
 

@@ -66,11 +66,13 @@ def assert_same_ranking(found, expected):
 def test_the_result_ranks_every_node_and_finds_the_fraud(january, method):
     frame = january.to_frame()
     assert january.method == method.split()[0]
-    assert list(frame.columns) == ["node", "score", "rank", "flag", "group"]
+    assert list(frame.columns[:5]) == ["node", "score", "rank", "flag", "group"]
     assert sorted(frame.node) == sorted(NODES.node)
     assert frame.score.is_monotonic_decreasing
     assert frame["rank"].tolist() == list(range(1, 1501))
-    assert frame.flag.tolist() == [1] * 45 + [0] * 1455
+    is_open = frame.known.isna() if january.labels is not None else frame.score.notna()
+    assert frame.flag[is_open].tolist() == [1] * 45 + [0] * (is_open.sum() - 45)
+    assert not frame.flag[~is_open].any()
     assert jaxgad.measure(january.scores, NODES.label).auroc > 0.95
 
 
@@ -137,11 +139,11 @@ def test_edges_alone_are_enough(method):
 
 
 def test_alerts_change_without_refitting(january):
-    assert [january.with_alerts(k).flags.sum() for k in (0, 7, 9999)] == [0, 7, 1500]
+    assert [january.with_alerts(k).flags.sum() for k in (0, 7, 9999)] == [0, 7, len(january.queue)]
     new_normals = (NODES.label == 0) & january.judged
     normals = january.detector.score(january.graph, np.where(new_normals, 0, -1))
-    flags = normals.with_alerts(false_positive_rate=0.02).flags
-    assert flags[new_normals].sum() == int(0.02 * new_normals.sum())
+    threshold = normals.with_alerts(false_positive_rate=0.02).detector.threshold
+    assert (normals.scores[new_normals] > threshold).sum() == int(0.02 * new_normals.sum())
     with pytest.raises(InputError, match="needs at least 10,000 known normal"):
         january.with_alerts(false_positive_rate=1e-4)
 
@@ -244,7 +246,8 @@ def test_a_saved_model_scores_the_same_in_a_new_process(january, method, tmp_pat
     subprocess.run([sys.executable, "-m", "jaxgad", *arguments], cwd=tmp_path, check=True)
     found, expected = pd.read_csv(tmp_path / "scores.csv"), january.to_frame()
     assert_allclose(found.set_index("node").score.sort_index(), by_id(january), atol=1e-5)
-    assert set(found.node[found.flag == 1]) == set(expected.node[expected.flag == 1])
+    flagged = set(found.node[found.flag == 1]) & set(january.graph.node_ids[january.queue])
+    assert flagged == set(expected.node[expected.flag == 1])
     week = jaxgad.read_graph(EDGES[EDGES.time < "2024-01-08"], NODES)
     loaded = jaxgad.load(tmp_path / "model")
     assert_allclose(loaded.score(week).scores, january.detector.score(week).scores, atol=1e-5)

@@ -65,6 +65,22 @@ def test_the_page_of_scores_sorts_searches_and_keeps_text_as_text(show, result):
     assert ids.all_text_contents() == [HOSTILE]
 
 
+def test_verdicts_download_as_labels_with_the_earlier_ones(show, scout, result):
+    ranked = result.to_frame().node.tolist()
+    earlier = {next(node for node in ranked if node != HOSTILE): 1, ranked[-1]: 0}
+    taught = scout.score(result.graph, earlier)
+    page = show(jaxgad.explain(taught, 3))
+    assert "1 confirmed" in page.locator("#known").text_content()
+    assert "country" in page.locator(".values").first.text_content()
+    verdicts = {HOSTILE: 1, next(n for n in taught.graph.nodes[taught.queue] if n != HOSTILE): 0}
+    for node, verdict in verdicts.items():
+        page.get_by_label(f"The verdict on {node}").select_option(str(verdict))
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download labels").click()
+    found = jaxgad.read_labels(download.value.path(), result.graph)
+    assert found.tolist() == jaxgad.read_labels(earlier | verdicts, result.graph).tolist()
+
+
 def test_the_page_of_a_sweep(show, small):
     page = show(
         jaxgad.evaluate({HOSTILE: small, "demo": "demo"}, ["degree", "trees", "iforest"], seeds=2)

@@ -81,9 +81,11 @@ def test_a_saved_model_keeps_the_rate_and_does_not_trust_the_labels_that_it_lear
     scout.fit(NOISY, shown).save(tmp_path)
     for labels in (None, shown):
         later = jaxgad.load(tmp_path).score(NOISY, labels).with_alerts(false_positive_rate=0.05)
-        assert later.flags.tolist() == fresh.flags.tolist()
-    flags = jaxgad.load(tmp_path).score(NOISY, judged).with_alerts(false_positive_rate=0.05).flags
-    assert flags[judged == 0].sum() == int(0.05 * (judged == 0).sum())
+        assert later.flags[shown < 0].tolist() == fresh.flags[shown < 0].tolist()
+    later = jaxgad.load(tmp_path).score(NOISY, judged).with_alerts(false_positive_rate=0.05)
+    assert (later.scores[judged == 0] > later.detector.threshold).sum() == int(
+        0.05 * (judged == 0).sum()
+    )
 
 
 def test_the_same_labels_set_a_new_threshold_when_all_scores_have_risen(scout):

@@ -68,6 +68,17 @@ class Truth:
         own = self.ends[self.ends.src == node]
         getattr(self, reason.kind)(node, reason, own)
 
+    def case(self, node, reason, own):
+        shares = r"shares the counterparty (?P<shared>\S+), which has (?P<degree>\d+) \w+, with"
+        found = re.fullmatch(
+            rf"(linked to|{shares}) (?P<count>\d+) confirmed cases? \((?P<ids>.*)\)", reason.text
+        )
+        cases = self.partners[found["shared"] or node] & self.cases
+        assert (set(reason.cases), int(found["count"])) == (cases, len(cases))
+        self.listed(found["ids"], cases)
+        if shared := found["shared"]:
+            assert shared in self.partners[node] and int(found["degree"]) == self.degrees[shared]
+
     def column(self, node, reason, own):
         self.compared(node, reason.text)
 
@@ -200,16 +211,22 @@ def test_every_figure_in_a_reason_is_true_of_the_tables(method, monkeypatch):
     kinds = set()
     for seed in range(1 if method == "tgtod" else 3):
         edges, nodes = messy_tables(seed)
-        result = jaxgad.explain(detector_for(method).score(jaxgad.read_graph(edges, nodes)), 150)
+        is_taught = (method, seed) == ("Scout", 2)
+        labels = nodes.set_index("node").label[::2].astype(int) if is_taught else None
+        result = detector_for(method).score(jaxgad.read_graph(edges, nodes), labels)
+        result = jaxgad.explain(result, 150)
         scores = dict(zip(result.graph.node_ids, result.scores, strict=True))
         truth = Truth(edges, nodes, scores)
-        for node, reasons in zip(result.graph.node_ids[result.order], result.reasons, strict=False):
+        truth.cases = set(labels.index[labels == 1]) if is_taught else set()
+        for node, reasons in zip(result.graph.node_ids[result.queue], result.reasons, strict=False):
             for reason in reasons:
                 truth.check(node, reason)
                 kinds.add(reason.kind)
     # Only Scout's profile counts twins, and TGTOD reads no relations.
     unseen = {"ARC": {"twins"}, "tgtod": {"twins", "category"}}.get(method, set())
-    assert kinds >= set(get_args(Kind)) - {"none"} - unseen
+    assert kinds >= set(get_args(Kind)) - {"none"} - unseen - (
+        {"case"} if method != "Scout" else set()
+    )
 
 
 def test_a_row_with_a_time_is_told_only_what_had_happened_by_then():

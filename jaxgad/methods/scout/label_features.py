@@ -1,4 +1,4 @@
-"""The features that labels are related to. They need no label, so every round of verdicts shares them.
+"""The features that labels are related to. They need no label, so rounds of verdicts share them.
 
 First come each node's columns and their means over its neighbours, which the adapter reads. Then
 come the ranks of the relational profile, its means one and two steps away, and the columns' means

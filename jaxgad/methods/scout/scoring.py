@@ -25,13 +25,16 @@ class Regression(NamedTuple):
     size_slopes: Float[AnyArray, " columns"]
     offset: float
 
+    def __call__(self, columns: Float[AnyArray, "rows columns"]) -> Float[AnyArray, " rows"]:
+        return (columns * self.slopes + abs(columns) * self.size_slopes).sum(1) + self.offset
+
 
 class LabelModel(NamedTuple):
     """What labels taught: up to three parts, whose weighted log-odds add up.
 
     Attributes:
         counts: of the normal nodes and of the anomalies that it learned from.
-        regression: with its weight multiplied in. It and the forest read `learner_columns`.
+        regression, forest: they read `learner_columns`.
     """
 
     counts: Int[AnyArray, " 2"]
@@ -40,6 +43,7 @@ class LabelModel(NamedTuple):
     forest: Forest | None = None
     forest_weight: float = 0.0
     regression: Regression | None = None
+    regression_weight: float = 0.0
 
 
 class ScoutState(NamedTuple):
@@ -116,8 +120,7 @@ def labelled_logits(
         if model.forest is not None:
             total += model.forest_weight * forest_sum(model.forest, columns)
         if model.regression is not None:
-            slopes, size_slopes, offset = model.regression
-            total += (columns * slopes + jnp.abs(columns) * size_slopes).sum(1) + offset
+            total += model.regression_weight * model.regression(columns)
         return total
 
     rows = tuple(map(jnp.asarray, (batch.nodes, inputs.features, prior, evidence)))

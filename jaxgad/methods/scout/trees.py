@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxgad.methods.scikit_trees import boosted_trees_arrays
+from jaxgad.methods.scout.training_rows import TrainingRows
 from jaxgad.nn.forest import Forest
 
 ROUNDS, LEAVES, BINS = 120, 24, 63
@@ -66,3 +67,10 @@ def as_forest(grown: Grown) -> Forest:
     """The classifier's thresholds are numbers of bins. The forest's are the cuts themselves."""
     forest = boosted_trees_arrays(grown.classifier)
     return forest._replace(thresholds=grown.cuts[forest.columns, forest.thresholds.astype(int)])
+
+
+def grow_forest(rows: TrainingRows, seed: int) -> Forest:
+    used = np.flatnonzero((rows.emphasis > 0) | (rows.signs != 0))
+    grown = grow(rows.values[:, used], rows.anomalous, rows.weights, rows.signs[used], seed)
+    forest = as_forest(grown)
+    return forest._replace(columns=used[forest.columns].astype(np.int32))

@@ -40,9 +40,8 @@ def test_without_labels_it_says_that_it_ranks_the_unusual(scout, small):
     result = scout.score(small)
     assert result.metrics.auroc > 0.97
     assert "means unusual" in " ".join(result.notes)
-    assert "means unusual" not in " ".join(
-        scout.score(small, {int(small.labels.argmax()): 1}).notes
-    )
+    taught = scout.score(small, {int(small.labels.argmax()): 1})
+    assert "means unusual" not in " ".join(taught.notes)
 
 
 def test_labels_reveal_anomalies_that_look_ordinary(scout, ordinary):

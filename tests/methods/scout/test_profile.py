@@ -22,10 +22,8 @@ def where(request, monkeypatch):
 def statistics(graph):
     encoding, features = fit_node_encoding(graph, "robust", "auto")
     source = EncodedGraph.of(graph, encoding, features)
-    settings, (_, components) = (
-        fit_preprocessing(source)[0].settings,
-        fit_space(source.encoded, for_labels=False),
-    )
+    settings = fit_preprocessing(source, for_labels=False)[0].settings
+    _, components = fit_space(source.encoded)
     return profile(graph, source.encoded, components, source.hashes, settings), features
 
 
