@@ -1,15 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PYTEST = $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint h100
+.PHONY: demo test test-slow lint h100
 
 demo: $(VENV)/installed
 	$(BIN)/jaxgad score demo --out demo-scores.csv
 	@head -n 6 demo-scores.csv
 
 test: $(VENV)/installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(TESTS)
+	$(PYTEST) -m "not slow" $(TESTS)
+
+test-slow: $(VENV)/installed
+	$(PYTEST) -m slow $(TESTS)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """The other commands and Python calls. Run as a module, it times the calls and prints JSON."""
 
 import json
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,8 @@ import jaxgad
 from experiments.measuring import Bench, row, run, seconds_of
 
 Rows = Iterator[Sequence[str]]
+
+app = typer.Typer()
 
 
 def commands(bench: Bench) -> Rows:
@@ -56,13 +59,43 @@ def sweeps(bench: Bench) -> Rows:
 def reports(bench: Bench) -> Rows:
     """What reasons for the top 100 and the page add, once the graph is scored."""
     for method in ("scout", "arc", "blend"):
-        arguments = ("-m", __name__, bench.shape("elliptic"), method, bench.scratch / "report.html")
+        arguments = (
+            "-m",
+            __name__,
+            "time-report",
+            bench.shape("elliptic"),
+            method,
+            bench.scratch / "report.html",
+        )
         cache, ours = next(replace(bench, repeats=1).cold_and_warm(*arguments))
         for call in ("first", "later"):
             title = f"Reasons and report, {method}, Elliptic shape, {call} call, {cache}"
             yield row(title, None, ours.reported(call))
 
 
+def rounds(bench: Bench) -> Rows:
+    """Scout's first suggestions from Python, and a later round of 10 new verdicts."""
+    for cache, ours in replace(bench, repeats=1).cold_and_warm(
+        "-m", __name__, "time-rounds", bench.shape("elliptic")
+    ):
+        for call in ("first", "second", "later"):
+            yield row(f"Elliptic shape, {call} round, {cache}", None, ours.reported(call))
+
+
+@app.command()
+def time_rounds(path: Path) -> None:
+    jaxgad.enable_compilation_cache()
+    graph, scout, verdicts = jaxgad.read_graph(path), jaxgad.Scout.pretrained(), dict[int, int]()
+
+    def review() -> None:
+        suggestions = scout.score(graph, verdicts or None).with_suggestions(10).suggestions
+        verdicts.update({node: int(place < 3) for place, node in enumerate(suggestions)})
+
+    first, second, *later = (seconds_of(review) for _ in range(10))
+    print(json.dumps({"first": first, "second": second, "later": statistics.median(later)}))
+
+
+@app.command()
 def time_report(path: Path, method: str, out: Path) -> None:
     from jaxgad.methods.registry import default_detector
 
@@ -76,4 +109,4 @@ def time_report(path: Path, method: str, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    typer.run(time_report)
+    app()

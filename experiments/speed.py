@@ -26,6 +26,7 @@ SUITES = {
     "commands": command_speed.commands,
     "sweeps": command_speed.sweeps,
     "reports": command_speed.reports,
+    "rounds": command_speed.rounds,
     "scaling": scaling.scaling,
     "huge": scaling.huge,
     "stages": stages.stages,

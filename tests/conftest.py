@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,11 @@ os.environ.setdefault("XLA_FLAGS", QUICK_COMPILING)
 # The workers already fill the cores, so threads within them would only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Tracing makes millions of short-lived objects, and records the call stack of every operation.
+gc.set_threshold(100_000)
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
+jax.config.update("jax_traceback_in_locations_limit", 0)
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -33,6 +39,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("JAXGAD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def pytest_itemcollected(item):
+    """A test of every method is slow for TGTOD, which has to be compiled and trained first."""
+    if "tgtod" in item.name.partition("[")[2]:
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

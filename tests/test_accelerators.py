@@ -2,8 +2,12 @@
 
 import gc
 
+import pytest
+
 from experiments.programs import recorded_calls, traced_for_accelerator
 from jaxgad.base.programs import Program
+
+pytestmark = pytest.mark.slow
 
 
 def test_every_program_lowers_for_cuda_and_tpu_without_calling_the_host():

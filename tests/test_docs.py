@@ -61,6 +61,7 @@ def test_the_reference_names_the_whole_api():
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_the_notebooks_run_and_keep_their_pictures(path, tmp_path):
     def pictures(notebook):
         outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))

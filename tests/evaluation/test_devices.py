@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose
 
 import jaxgad
 
+pytestmark = pytest.mark.slow
+
 SWEEP = "evaluate demo month --method arc --method scout --normals 0 --normals 10 --seeds 2"
 METRICS = ["auroc", "auprc", "recall_at_k"]
 

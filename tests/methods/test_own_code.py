@@ -20,6 +20,8 @@ from numpy.testing import assert_allclose
 import jaxgad
 from jaxgad import InputError
 
+pytestmark = pytest.mark.slow
+
 nn = flax.linen
 
 

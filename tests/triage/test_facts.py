@@ -229,6 +229,7 @@ def test_every_figure_in_a_reason_is_true_of_the_tables(method, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_row_with_a_time_is_told_only_what_had_happened_by_then():
     edges, nodes = messy_tables(0)
     ends = START + pd.to_timedelta([10, 20, 29], "D")

@@ -90,6 +90,7 @@ def test_the_surroundings_of_a_large_graph_give_the_same_reasons(scout, monkeypa
     assert [r[0].text for r in jaxgad.explain(result, 8).reasons] == [r[0].text for r in whole]
 
 
+@pytest.mark.slow
 def test_tgtods_effects_exceed_what_an_irrelevant_edge_moves_as_clusters_change():
     edges, nodes = jaxgad.payment_tables(400, frauds=20)
     config = jaxgad.TGTODConfig(width=8, clusters=4, epochs=15, cross_edges=False)
@@ -117,6 +118,7 @@ def test_connected_alerts_form_groups(scout):
     assert (frame.reason != "").tolist() == frame.flag.astype(bool).tolist()
 
 
+@pytest.mark.slow
 def test_a_row_with_a_time_is_explained_by_nothing_later():
     edges, _, facts = plant("burst", seed=0, count=60)
     ends = START + pd.to_timedelta([7, 14, 21, 28], "D")

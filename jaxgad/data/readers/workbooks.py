@@ -65,8 +65,8 @@ def _opened(path: Path) -> CalamineWorkbook:
 
 
 def _rows(workbook: CalamineWorkbook, sheet: str) -> Iterator[list[str]]:
-    rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-    return (list(map(_text, row)) for row in rows)
+    cells = workbook.get_sheet_by_name(sheet, load_merged_cells=False)
+    return (list(map(_text, row)) for row in cells.to_python(skip_empty_area=False))
 
 
 def _text(cell: Any) -> str:

@@ -82,6 +82,7 @@ def test_suggestions_are_new_varied_and_rich_in_anomalies(scout):
     assert frame[frame.suggested > 0].sort_values("suggested").node.tolist() == second.suggestions
 
 
+@pytest.mark.slow
 def test_pretraining_helps_on_families_that_it_never_saw():
     config = jaxgad.ScoutConfig(width=16, generated=40, steps=120, learning_rate=1e-2)
     trained = jaxgad.Scout(config).pretrain([])

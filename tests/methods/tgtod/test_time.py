@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import jaxgad
 
+pytestmark = pytest.mark.slow
+
 START, DAY = pd.Timestamp("2024-01-01"), pd.Timedelta(days=1)
 
 

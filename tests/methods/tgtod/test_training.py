@@ -10,6 +10,8 @@ from jaxgad import InputError
 from jaxgad.data.graph.slots import fit_slots
 from jaxgad.methods.tgtod.metis import run_metis
 
+pytestmark = pytest.mark.slow
+
 CONFIG = jaxgad.TGTODConfig(width=8, clusters=3, epochs=12, learning_rate=1e-2)
 
 
