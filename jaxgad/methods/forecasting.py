@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.special import expit
+from scipy.special import betainc, expit
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.settings import check_number
@@ -24,6 +24,10 @@ RESAMPLES, MOST_RESAMPLED = 200, 10_000
 REACH, LEAST_NEAR, LEAST_TOP = 3, 40, 10
 # Labels are selective if their ranks are this far from even, and beyond chance at the 0.1% level.
 LEAST_UNEVENNESS, BY_CHANCE = 0.1, 1.95
+# So they are if these top shares of the open cases hold this many times more or fewer of them.
+TOP_SHARES, LEAST_RATIO = np.array([0.02, 0.1]), 1.3
+
+Weights = Float[np.ndarray, " labelled"]
 
 
 class HeldOut(NamedTuple):
@@ -32,7 +36,7 @@ class HeldOut(NamedTuple):
     rows: np.ndarray
     scores: Scores
     anomalous: Bool[np.ndarray, " labelled"]
-    weights: Float[np.ndarray, " labelled"]
+    weights: Weights
 
 
 def forecast(result: Result[Detector], base_rate: float | None = None) -> Result[Detector]:
@@ -91,29 +95,55 @@ def _held_out(result: Result[Detector], base_rate: float | None) -> HeldOut:
         )[learned]
     anomalous, weights = labels[rows] == ANOMALOUS, np.ones(len(rows))
     if base_rate is not None:
-        weights = np.where(
-            anomalous, base_rate / anomalous.mean(), (1 - base_rate) / (1 - anomalous.mean())
-        )
+        rate = _open_rate(result, base_rate)
+        weights = np.where(anomalous, rate / anomalous.mean(), (1 - rate) / (1 - anomalous.mean()))
     return HeldOut(rows, scores[rows], anomalous, weights)
 
 
+def _open_rate(result: Result, base_rate: float) -> float:
+    """The share of anomalies among the open cases: those that the labels have not yet found."""
+    assert result.labels is not None
+    known = result.labels[(result.labels != UNKNOWN) & result.graph.is_kind(result.alert_kind)]
+    left = base_rate * (len(known) + len(result.queue)) - np.sum(known == ANOMALOUS)
+    # The base rate is a guess, and the labels may already hold more anomalies than it allows.
+    return float(np.clip(left / len(result.queue), base_rate / 10, (base_rate + 9) / 10))
+
+
 def _too_selective(result: Result, held_out: HeldOut, base_rate: float | None) -> str | None:
-    """In a random sample, the ranks of the scores and of the degrees are spread evenly."""
+    """A random sample has the scores and the degrees of the open cases."""
     degrees = result.graph.degrees[result.graph.nodes_of(np.arange(result.graph.num_rows))]
-    weights = held_out.weights / held_out.weights.sum()
-    pairs = [(held_out.scores, result.scores), (degrees[held_out.rows], degrees)]
-    for own, every in ((own, np.sort(every[result.queue])) for own, every in pairs):
-        points = every[np.linspace(0, len(every) - 1, 101).astype(int)]
-        gaps = (own <= points[:, None]) @ weights - every.searchsorted(points, "right") / len(every)
-        if np.abs(gaps).max() > max(
-            LEAST_UNEVENNESS, BY_CHANCE * (weights @ weights + 1 / len(every)) ** 0.5
-        ):
-            remedy = "" if base_rate else " If they are random within each class, give --base-rate."
-            return (
-                "The labels are too selective to tell the precision: they are unlike the open "
-                f"cases. Label a random sample.{remedy}"
-            )
-    return None
+    weights, open_scores = held_out.weights / held_out.weights.sum(), result.scores[result.queue]
+    if not (
+        _is_uneven(held_out.scores, weights, open_scores)
+        or _is_uneven(degrees[held_out.rows], weights, degrees[result.queue])
+        or _differs_at_top(held_out.scores, weights, open_scores)
+    ):
+        return None
+    remedy = "" if base_rate else " If they are random within each class, give --base-rate."
+    return (
+        "The labels are too selective to tell the precision: they are unlike the open cases. "
+        f"Label a random sample.{remedy}"
+    )
+
+
+def _is_uneven(own: Scores, weights: Weights, every: Scores) -> bool:
+    """By Kolmogorov and Smirnov's test."""
+    every = np.sort(every)
+    points = every[np.linspace(0, len(every) - 1, 101).astype(int)]
+    gaps = (own <= points[:, None]) @ weights - every.searchsorted(points, "right") / len(every)
+    by_chance = BY_CHANCE * (weights @ weights + 1 / len(every)) ** 0.5
+    return bool(np.abs(gaps).max() > max(LEAST_UNEVENNESS, by_chance))
+
+
+def _differs_at_top(own: Scores, weights: Weights, every: Scores) -> bool:
+    """By binomial tests. Too many or too few anomalies among the labels show mostly at the top."""
+    # The top may hold only the heavier class, whose labels are the fewer.
+    points, count = np.quantile(every, 1 - TOP_SHARES)[:, None], 1 / weights.max()
+    usual = (np.sum(every > points, axis=1) + 1) / (len(every) + 2)
+    share = np.clip((own > points) @ weights, 1e-9, 1 - 1e-9)
+    above, below = share * count, (1 - share) * count
+    chance = np.minimum(betainc(above, below + 1, usual), betainc(below, above + 1, 1 - usual))
+    return bool(np.any((chance < 1e-3) & (np.abs(np.log(share / usual)) > np.log(LEAST_RATIO))))
 
 
 def _precision_and_recall(
@@ -133,13 +163,16 @@ def _precision_and_recall(
     near = own >= min(-np.log(REACH * length / len(ordered)), np.sort(own)[-LEAST_NEAR])
     # Two made-up labels, one of each class, keep a run of equal verdicts from seeming certain.
     points = np.r_[own[near], np.median(queue), np.median(queue)]
+    made_up = held_out.weights[[held_out.anomalous.argmax(), held_out.anomalous.argmin()]]
     found, missed = [], []
     # The curve may overshoot, so every other draw takes the plain share among the very top labels.
     is_top = own >= min(queue.min(), np.sort(own)[-LEAST_TOP])
     for draw in range(RESAMPLES):
         weights = held_out.weights * rng.exponential(size=len(own))
         used = is_top if draw % 2 else near
-        counts = np.r_[weights[used] / held_out.weights[used].mean(), rng.gamma(0.5, size=2)]
+        counts = (
+            np.r_[weights[used], made_up * rng.gamma(0.5, size=2)] / held_out.weights[used].mean()
+        )
         classes = np.r_[held_out.anomalous[used], True, False]
         if draw % 2:
             precision = counts @ classes / counts.sum()

@@ -64,6 +64,19 @@ def test_too_few_or_selected_labels_are_called_so():
         jaxgad.forecast(detector.score(GRAPH), base_rate=0.1)
 
 
+@pytest.mark.parametrize(("anomalies", "normals"), [(100, 150), (20, 1500)])
+def test_labels_with_the_wrong_share_of_anomalies_need_a_base_rate(anomalies, normals):
+    detector, inside = default_detector("degree").fit(GRAPH), 0
+    for seed in range(20):
+        labels = sample(anomalies, seed, GRAPH.labels == 1)
+        labels |= sample(normals, seed, GRAPH.labels == 0)
+        result = detector.score(GRAPH, labels).with_alerts(200)
+        assert "give --base-rate" in jaxgad.forecast(result).forecast.doubt
+        expected = jaxgad.forecast(result, base_rate=GRAPH.labels.mean()).forecast.precision
+        inside += expected.low <= GRAPH.labels[result.flags].mean() <= expected.high
+    assert inside >= 16
+
+
 def test_a_base_rate_turns_balanced_labels_into_probabilities_that_a_model_keeps(scout, tmp_path):
     labels = sample(200, 0, GRAPH.labels == 1) | sample(200, 0, GRAPH.labels == 0)
     result = jaxgad.forecast(scout.score(GRAPH, labels), base_rate=GRAPH.labels.mean())
