@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float
 
 from jaxgad.data.graph.graph import NORMAL, UNKNOWN, Graph, Labels, Scores
 from jaxgad.data.graph.randomness import stream
-from jaxgad.methods.reference import map_quantiles
+from jaxgad.methods.reference import Ties, map_quantiles
 
 # Half of many labels teach about as much as all of them, so fewer folds then suffice.
 FOLDS, MANY_LABELS, LEAST_UNLABELLED = 5, 4000, 100
@@ -40,7 +40,9 @@ def cross_fitted_normal_scores(
     # The correction is noisy, and too many alerts cost more than too few.
     held_out = [
         np.maximum(mapped, (mapped + raw) / 2)
-        for raw, mapped in _score_folds(prepare(graph), graph, labels, folds, seed, scores)
+        for raw, mapped in _score_folds(
+            prepare(graph), graph, labels, folds, seed, scores, "highest"
+        )
     ]
     return np.sort(np.concatenate(held_out))
 
@@ -63,7 +65,7 @@ def cross_fitted_scores(
         np.full(graph.num_rows, np.nan, np.float32),
     )
     for fold, (_, mapped) in zip(
-        folds, _score_folds(prepare(graph), graph, labels, folds, 0, scores), strict=True
+        folds, _score_folds(prepare(graph), graph, labels, folds, 0, scores, "middle"), strict=True
     ):
         found[fold] = mapped
     return found
@@ -76,6 +78,7 @@ def _score_folds(
     folds: Sequence[np.ndarray],
     seed: int,
     scores: Scores | None,
+    ties: Ties,
 ) -> Iterator[tuple[Scores, Scores]]:
     """Each fold's scores from a fit without its labels: raw, and on the scale of `scores`."""
     draws = np.tile(labels, (len(folds), 1))
@@ -95,4 +98,4 @@ def _score_folds(
             else np.setdiff1d(np.flatnonzero(is_alike), fold)
         )
         own, full = np.sort(theirs[alike]), np.sort((fits[0] if scores is None else scores)[alike])
-        yield theirs[fold], map_quantiles(theirs[fold], own, full, ties="highest")
+        yield theirs[fold], map_quantiles(theirs[fold], own, full, ties)

@@ -17,6 +17,8 @@ from jaxgad.triage.calibration import Calibration
 QUANTILES = 1001
 NOTABLE_DRIFT = 0.1
 
+Ties = Literal["lowest", "middle", "highest"]
+
 
 @dataclass(frozen=True, eq=False)
 class ShorterPeriod:
@@ -85,13 +87,17 @@ def map_quantiles(
     scores: Scores,
     own: Float[np.ndarray, " quantiles"],
     other: Float[np.ndarray, " quantiles"],
-    ties: Literal["lowest", "highest"],
+    ties: Ties,
 ) -> Scores:
     """The scores that the same ranks have in another distribution. Beyond its ends, gaps are kept.
 
     Args:
         ties: which of the ranks that equal scores span is theirs.
+
+    >>> map_quantiles(np.array([1.0]), np.array([0, 1, 1, 1, 2]), np.arange(5), "middle")
+    array([2.])
     """
     knots = np.unique(own)
-    ranks = own.searchsorted(knots) if ties == "lowest" else own.searchsorted(knots, "right") - 1
+    lowest, highest = own.searchsorted(knots), own.searchsorted(knots, "right") - 1
+    ranks = {"lowest": lowest, "middle": (lowest + highest) // 2, "highest": highest}[ties]
     return np.interp(scores, knots, other[ranks]) + (scores - scores.clip(knots[0], knots[-1]))
