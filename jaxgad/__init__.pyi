@@ -4,6 +4,7 @@ from .base.compilation_cache import enable_compilation_cache as enable_compilati
 from .base.errors import InputError as InputError
 from .data.features.relational import with_relational_profile as with_relational_profile
 from .data.graph.graph import Graph as Graph
+from .data.graph.linking import link_events as link_events
 from .data.readers.arrays import from_arrays as from_arrays
 from .data.readers.arrays import to_scipy as to_scipy
 from .data.readers.dispatch import read_graph as read_graph

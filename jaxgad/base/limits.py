@@ -11,6 +11,7 @@ LIMITS = {
     "table columns": 50_000,
     "categories": 20_000_000,
     "kinds": 64,
+    "entity columns": 32,
     "slots": 4096,
     "rows for one node": 8192,
     "encoded columns": 20_000,

@@ -18,9 +18,12 @@ PRECISION_HELP = "Matrix products on an accelerator: high is TF32 on a GPU, high
 TRAINING_SETTINGS = ("epochs", "patience", "learning_rate", "weight_decay")
 
 
-def setting(default: T, help: str, least: float = -math.inf, most: float = math.inf) -> T:
-    """A dataclass field, with its help text and inclusive bounds."""
-    return field(default=default, metadata={"help": help, "least": least, "most": most})
+def setting(
+    default: T, help: str, least: float = -math.inf, most: float = math.inf, option: str = ""
+) -> T:
+    """A dataclass field, with its help text, inclusive bounds, and any other name as an option."""
+    metadata = {"help": help, "least": least, "most": most, "option": option}
+    return field(default=default, metadata=metadata)
 
 
 def check_settings(settings: Any) -> None:

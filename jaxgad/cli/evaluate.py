@@ -46,7 +46,7 @@ def evaluate(
     out: TableOut = None,
     summary: Annotated[Path | None, typer.Option(help="A .md or .tex file of tables.")] = None,
     metric: Annotated[
-        Literal["auroc", "auprc", "recall_at_k"] | None,
+        Literal["auroc", "auprc", "recall_at_k", "precision_at_k"] | None,
         typer.Option(help="What the summary shows.", show_default="auroc and auprc"),
     ] = None,
     report: Report = None,
@@ -60,6 +60,13 @@ def evaluate(
     split: Annotated[
         bool, _option("Budgets", "The graph's own split: the default where it has one.", "--split")
     ] = False,
+    backtest: Annotated[
+        int | None,
+        _option("Budgets", "Judge this many periods, each after training on all before.", min=1),
+    ] = None,
+    alerts: Annotated[
+        int | None, typer.Option(help="Also give the precision of this many alerts a day.", min=1)
+    ] = None,
     distributed: Annotated[
         bool, _option("Hosts", "Share the cells with the other processes of a Slurm or TPU job.")
     ] = False,
@@ -77,7 +84,7 @@ def evaluate(
     from jaxgad.cli.plan import Plan, read_plan
     from jaxgad.evaluation.formats import plain
     from jaxgad.evaluation.journal import remove_journal
-    from jaxgad.evaluation.results import USUAL, details_path
+    from jaxgad.evaluation.results import details_path
     from jaxgad.storage.atomic import write_text_file
     from jaxgad.storage.tables import write_text
 
@@ -89,13 +96,15 @@ def evaluate(
         anomalies=anomalies,
         train_share=train_share,
         split=split or None,
+        backtest=backtest,
+        alerts=alerts,
         seeds=seeds,
         pretrain=pretrain,
     )
     if summary is not None and summary.suffix.lower() not in (".md", ".tex"):
         raise InputError(f"End the name of {summary} in .md or .tex.")
     others = [summary, report, out and details_path(out)]
-    check_outputs(out, others, [*plan.graphs, *plan.pretrain, nodes, config])
+    check_outputs(out, others, [*plan.graphs, *plan.pretrain, *(nodes or ()), config])
     if distributed or (coordinator, processes, process_id) != (None, None, None):
         _join(coordinator, processes, process_id)
     jaxgad.enable_compilation_cache()
@@ -113,12 +122,13 @@ def evaluate(
         plan.seeds,
         grid=plan.grid,
         pretrain=plan.pretrain,
+        alerts=plan.alerts,
         schema=schema,
         journal=journal,
     )
     if jax.process_index():
         return
-    metrics = [metric] if metric else USUAL
+    metrics = [metric] if metric else []
     if not found.comparisons():
         raise InputError("\n  ".join(["Every cell failed.", *found.failures()]))
     if out is None:

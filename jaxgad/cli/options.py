@@ -45,6 +45,7 @@ def _option(spec: Field[Any], panel: str) -> inspect.Parameter:
     kind: Any = list[str] if repeated else spec.type
     kind = get_args(kind)[0] if isinstance(kind, UnionType) else kind
     option = typer.Option(
+        *filter(None, [spec.metadata["option"]]),
         help=spec.metadata["help"] + " May be repeated." * repeated,
         show_default=False if repeated or spec.default is None else str(spec.default),
         rich_help_panel=panel,
@@ -65,13 +66,16 @@ table_options = settings_options("table", Schema, "Tables")
 GraphArgument = Annotated[
     str,
     typer.Argument(
-        help="An edge table, a folder with edges.* and nodes.*, a .mat or .npz file, a data set's "
+        help="An edge or event table, a folder with edges.* and nodes.*, a .mat or .npz file, a data set's "
         "name, or 'demo'.",
         show_default=False,
     ),
 ]
 NodeTable = Annotated[
-    Path | None, typer.Option(help="The node table that goes with an edge table.")
+    list[Path] | None,
+    typer.Option(
+        help="The node table of an edge table, or each table of an event table's entities."
+    ),
 ]
 ModelOut = Annotated[Path, typer.Option(help="The folder to save the model in.")]
 Seed = Annotated[int, typer.Option(help="Decides every random draw.")]

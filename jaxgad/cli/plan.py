@@ -14,7 +14,7 @@ from jaxgad.base.errors import InputError, reading
 from jaxgad.evaluation.budgets import Budget
 from jaxgad.methods.registry import method_names
 
-BUDGET_KEYS = ("normals", "anomalies", "train_share", "split")
+BUDGET_KEYS = ("normals", "anomalies", "train_share", "split", "backtest")
 
 
 @dataclass(frozen=True)
@@ -27,17 +27,20 @@ class Plan:
     anomalies: list[int] = field(default_factory=list)
     train_share: list[float] = field(default_factory=list)
     split: bool = False
+    backtest: int = 0
+    alerts: int | None = None
     seeds: int | list[int] = 5
     pretrain: list[str] = field(default_factory=list)
     grid: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def budgets(self) -> list[Budget] | None:
-        """Every count of normals with every count of anomalies, each share, and the split."""
+        """Every count of normals with every count of anomalies, each share, period and split."""
         counts = product(self.normals or [0], self.anomalies or [0])
         found = [
             Budget(normals=n, anomalies=a) for n, a in counts if self.normals or self.anomalies
         ]
         found += [Budget(train_share=share) for share in self.train_share]
+        found += Budget.backtest(self.backtest) if self.backtest else []
         return found + [Budget(split=self.split)] * bool(self.split) or None
 
     def with_options(self, settings: list[str], **options: Any) -> "Plan":
@@ -65,7 +68,9 @@ def read_plan(path: Path) -> Plan:
     for spelled, value in found.items():
         if (key := spelled.lower().replace("-", "_")) not in keys:
             raise InputError(f"{path} has the key {spelled!r}; the keys are {', '.join(keys)}.")
-        listed = key not in ("split", "seeds", "grid") and not isinstance(value, list)
+        listed = key not in ("split", "backtest", "alerts", "seeds", "grid") and not isinstance(
+            value, list
+        )
         plan[key] = [value] if listed else value
     grid = plan.get("grid", {})
     if not isinstance(grid, dict) or not all(isinstance(axes, dict) for axes in grid.values()):

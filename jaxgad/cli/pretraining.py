@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def pretrain(
     untrained: "Pretrained",
     sources: Sequence[str],
-    nodes: Path | None,
+    nodes: list[Path] | None,
     table: Given,
     seed: int,
     out: Path,

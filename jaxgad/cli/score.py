@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -36,7 +36,9 @@ def score(
     nodes: NodeTable = None,
     labels: Annotated[
         Path | None,
-        typer.Option(help="A node,label table to learn from. The graph's own labels only judge."),
+        typer.Option(
+            help="A node,label or event,label table to learn from. The graph's own labels only judge."
+        ),
     ] = None,
     method: Annotated[
         str,
@@ -89,7 +91,7 @@ def score(
     table: Given,
     arc: Given,
 ) -> None:
-    """Rank every node of a graph, most anomalous first."""
+    """Rank every node of a graph or every event of a table, most anomalous first."""
     from jaxgad.base.progress import progress_bar
     from jaxgad.cli.outputs import check_outputs
     from jaxgad.data.graph.graph import ANOMALOUS
@@ -106,28 +108,32 @@ def score(
     if update and (model is None or labels is None):
         raise InputError("--update needs a --model, and the --labels to add to it.")
     save_model = save_model or (model if update else None)
-    check_outputs(out, [report], [graph, nodes, labels])
+    check_outputs(out, [report], [graph, *(nodes or ()), labels])
     if save_model is not None:
         check_destination(save_model)
         if save_model.resolve() in [path.resolve() for path in (out, report) if path]:
             raise InputError(f"--save-model and another output both name {save_model}.")
 
-    schema = jaxgad.Schema(**table)
     with progress_bar("Scoring", 5) as advance:
-        data = jaxgad.read_graph(graph, nodes, schema=schema)
-        advance("loading the model")
-        jaxgad.enable_compilation_cache()
         saved = None if model is None else jaxgad.load(model)
-        data = saved.targeted(data) if saved else data
-        known = None if labels is None else jaxgad.read_labels(labels, data, schema)
-        taught = known is not None and bool((known == ANOMALOUS).any())
+        if saved is None:
+            data = jaxgad.read_graph(graph, nodes, schema=jaxgad.Schema(**table))
+        else:
+            data = saved.targeted(saved.read(graph, nodes, **table))
+        advance("reading the labels")
+        jaxgad.enable_compilation_cache()
+        # Labels of events may be dated, and may name earlier files' events. Scout reads those.
+        known: Any = labels
+        if labels is not None and data.events is None:
+            known = jaxgad.read_labels(labels, data, jaxgad.Schema(**{**data.options, **table}))
+        taught = data.events is not None or (known is not None and (known == ANOMALOUS).any())
         detector = (
             saved or named or default_detector("scout" if taught else "arc" if arc else "blend")
         )
         if named is not None and named.name != detector.name:
             raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
         detector = _with_arc_settings(detector, arc)
-        advance(f"{data.num_nodes:,} nodes")
+        advance(f"{data.num_nodes:,} {data.row_name}s")
         detector = detector.update(data, known, seed) if update else detector
         result = detector.score(data, known, seed)
         if alerts is not None or false_positive_rate is not None:
@@ -195,5 +201,7 @@ def _summarise(result: "Result", alerts: int | None) -> None:
     if keys := [" ".join(map(str, k)) if isinstance(k, tuple) else k for k in result.suggestions]:
         lines.append(f"Most worth labelling next: {examples(keys, MOST_NAMED)}.")
     if (metrics := result.metrics) is not None:
-        lines.append(f"Against the graph's own labels, on nodes not shown: {metrics}.")
+        lines.append(
+            f"Against the graph's own labels, on {result.graph.row_name}s not shown: {metrics}."
+        )
     typer.echo("\n".join(lines), err=True)

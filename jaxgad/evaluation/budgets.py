@@ -1,28 +1,39 @@
 """How many labels a method is shown, and the draws of them that all methods share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
 from jaxgad.base.errors import InputError
-from jaxgad.base.settings import check_settings, setting
+from jaxgad.base.settings import check_number, check_settings, setting
 from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, TEST, TRAIN, UNKNOWN, VALIDATION, Graph
 from jaxgad.data.graph.labels import has_both_classes
 from jaxgad.data.graph.randomness import stream
+from jaxgad.data.graph.timeline import first_seen, has_event_times
+
+USUAL_PAST, MOST_PERIODS = 0.7, 50
 
 
 class Draw(NamedTuple):
-    """The labels that a method is shown, and those that judge it. No row is in both."""
+    """The labels that a method is shown, and those that judge it. No row is in both.
+
+    Attributes:
+        period: under a split by time, the ticks after which and up to which rows are judged.
+    """
 
     shown: Int[np.ndarray, " rows"]
     judged: Int[np.ndarray, " rows"]
+    period: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Counts of labels, or a share of them, or the graph's own split. By default, no labels.
+    """Counts of labels, or a share of them, the graph's own split, or a split by time.
+
+    By default, no labels.
 
     For one seed, a larger budget shows all that a smaller one does.
     """
@@ -31,24 +42,53 @@ class Budget:
     anomalies: int = setting(0, "Known anomalies.", 0)
     train_share: float = setting(0.0, "The share of each class that is known.", 0, 1)
     split: bool = setting(False, "Show the graph's train and validation rows; judge on test.")
+    train_until: float = setting(0.0, "Split by time: show this first share of the rows.", 0, 1)
+    test_until: float = setting(1.0, "Judge the rows after those, up to this share.", 0, 1)
 
     def __post_init__(self) -> None:
         check_settings(self)
         if bool(self.normals or self.anomalies) + bool(self.train_share) + self.split > 1:
             raise InputError("A budget is counts, a train_share or the split; not several.")
+        if self.train_until and (self.train_share or self.split):
+            raise InputError("A split by time goes with counts of labels, or with all of them.")
+
+    @classmethod
+    def backtest(cls, periods: int) -> list["Budget"]:
+        """Successive periods with equally many rows, each judged after training on all before it."""
+        check_number("The number of periods", periods, int, 1, MOST_PERIODS)
+        shares = np.arange(1, periods + 2) / (periods + 1)
+        return [cls(train_until=start, test_until=end) for start, end in pairwise(shares)]
+
+    @classmethod
+    def usual(cls, graph: Graph) -> "Budget":
+        if graph.split is None and has_event_times(graph):
+            return cls(train_until=USUAL_PAST)
+        return cls(split=graph.split is not None)
+
+    def for_graph(self, graph: Graph) -> "Budget":
+        """Events with times are never split at random."""
+        has_labels = self.normals or self.anomalies or self.train_share
+        if self.train_until or not has_labels or not has_event_times(graph):
+            return self
+        return replace(self, train_share=0.0, train_until=self.train_share or USUAL_PAST)
 
     def draw(self, graph: Graph, seed: int) -> Draw:
         if graph.labels is None or not has_both_classes(graph.labels):
             raise InputError("Judging needs a graph that labels both normal and anomalous nodes.")
-        if not self.split:
-            shown = self._at_random(graph, seed)
+        period = None
+        if self.train_until:
+            shown, judged, period = self._by_time(graph, seed)
+        elif not self.split:
+            shown = self._at_random(graph, seed, np.ones(graph.num_rows, bool))
             judged = ~shown
         elif graph.split is None:
             raise InputError("The graph has no split column.")
         else:
             shown, judged = np.isin(graph.split, (TRAIN, VALIDATION)), graph.split == TEST
         judged &= graph.is_kind(graph.target)
-        draw = Draw(*(np.where(rows, graph.labels, UNKNOWN) for rows in (shown, judged)))
+        draw = Draw(*(np.where(rows, graph.labels, UNKNOWN) for rows in (shown, judged)))._replace(
+            period=period
+        )
         if not has_both_classes(draw.judged):
             normals, anomalies = (np.sum(graph.labels == label) for label in (NORMAL, ANOMALOUS))
             raise InputError(
@@ -57,10 +97,19 @@ class Budget:
             )
         return draw
 
-    def _at_random(self, graph: Graph, seed: int) -> np.ndarray:
+    def _by_time(self, graph: Graph, seed: int) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+        """A label is shown only if it was known by the cut."""
+        ticks, shares = first_seen(graph), [self.train_until, self.test_until]
+        own = np.sort(ticks[graph.is_kind(graph.target)])
+        cut, end = own[np.round(np.multiply(shares, len(own))).astype(int).clip(1) - 1].tolist()
+        known = (ticks if graph.events is None else graph.events.known_at) <= cut
+        shown = self._at_random(graph, seed, known) if self.normals or self.anomalies else known
+        return shown, (cut < ticks) & (ticks <= end), (cut, end)
+
+    def _at_random(self, graph: Graph, seed: int, among: np.ndarray) -> np.ndarray:
         shown = np.zeros(graph.num_rows, bool)
         for label, count in [(NORMAL, self.normals), (ANOMALOUS, self.anomalies)]:
-            pool = (graph.labels == label) & graph.is_kind(graph.target)
+            pool = among & (graph.labels == label) & graph.is_kind(graph.target)
             count = count or round(self.train_share * pool.sum())
             shown[graph.sample(count, stream(f"budget {label}", seed), pool)] = True
         return shown
@@ -71,4 +120,7 @@ class Budget:
         if self.train_share:
             return f"{100 * self.train_share:g}% of labels"
         counts = f"{self.normals} normal, {self.anomalies} anomalous"
+        if self.train_until:
+            period = f"judged from {self.train_until:.0%} to {self.test_until:.0%} by time"
+            return f"{counts}, {period}" if self.normals or self.anomalies else period
         return counts if self.normals or self.anomalies else "no labels"

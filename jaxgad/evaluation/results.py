@@ -15,12 +15,17 @@ from jaxgad.evaluation.comparison import Comparison, compare
 from jaxgad.evaluation.formats import Sheet, latex, markdown, plain
 from jaxgad.storage.atomic import write_text_file
 from jaxgad.storage.tables import write_table
-from jaxgad.triage.metrics import Metrics
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TITLES = {"auroc": "AUROC", "auprc": "AUPRC", "recall_at_k": "Recall@k"}
+AT_K = "precision_at_k"
+TITLES = {
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "recall_at_k": "Recall@k",
+    AT_K: "Precision of each day's alerts",
+}
 USUAL = ("auroc", "auprc")
 
 
@@ -30,12 +35,21 @@ class Evaluation:
 
     Attributes:
         rows: for each cell: graph, method, normals, anomalies, seed, auroc, auprc, recall_at_k,
-            seconds, budget and error. Metrics are shares from 0 to 1, and NaN where a cell failed.
+            any precision_at_k, seconds, budget and error. Metrics are shares from 0 to 1, and NaN
+            where a cell failed.
         details: every method's settings, the versions of the libraries, and the devices.
     """
 
     rows: Sequence[Mapping[str, Any]]
     details: Mapping[str, Any]
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name for name in TITLES if name in self.rows[0]]
+
+    @property
+    def usual_metrics(self) -> list[str]:
+        return [name for name in self.metrics if name in (*USUAL, AT_K)]
 
     def columns(self) -> dict[str, np.ndarray]:
         return {name: np.array([row[name] for row in self.rows]) for name in self.rows[0]}
@@ -48,14 +62,14 @@ class Evaluation:
 
     def comparisons(self, metric: str = "auroc") -> list[Comparison]:
         """For each budget: means, deviations, average ranks and paired tests."""
-        if metric not in Metrics._fields:
-            raise InputError(f"No metric {metric!r}; choose from {', '.join(Metrics._fields)}.")
+        if metric not in self.metrics:
+            raise InputError(f"No metric {metric!r}; choose from {', '.join(self.metrics)}.")
         budgets = dict.fromkeys(row["budget"] for row in self.rows if not row["error"])
         return [compare([row for row in self.rows if row["budget"] == b], metric) for b in budgets]
 
-    def sheets(self, metrics: Sequence[str] = USUAL) -> list[Sheet]:
+    def sheets(self, metrics: Sequence[str] = ()) -> list[Sheet]:
         """The comparisons as tables of text, in percent."""
-        metrics = [metrics] if isinstance(metrics, str) else metrics
+        metrics = [metrics] if isinstance(metrics, str) else metrics or self.usual_metrics
         return [each.sheet(TITLES[m]) for m in metrics for each in self.comparisons(m)]
 
     def failures(self) -> list[str]:
@@ -67,10 +81,10 @@ class Evaluation:
             if error
         ]
 
-    def to_markdown(self, metrics: Sequence[str] = USUAL) -> str:
+    def to_markdown(self, metrics: Sequence[str] = ()) -> str:
         return "\n".join(map(markdown, self.sheets(metrics)))
 
-    def to_latex(self, metrics: Sequence[str] = USUAL) -> str:
+    def to_latex(self, metrics: Sequence[str] = ()) -> str:
         """Tables that need the booktabs package."""
         return "\n".join(map(latex, self.sheets(metrics)))
 

@@ -37,6 +37,7 @@ def evaluate(
     *,
     grid: Grid | None = None,
     pretrain: Sequence[Any] = (),
+    alerts: int | None = None,
     schema: Schema | None = None,
     journal: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
@@ -50,16 +51,20 @@ def evaluate(
             saved models, detectors or `Method`s, in a list or in a dict by name. In a dict, a list
             has one for each seed.
         budgets: the labels shown. By default a graph's own split, and none if it has no split.
+            Events with times are split by time. `Budget.backtest` gives successive periods.
         seeds: how many, or which.
         grid: settings to try in all combinations, such as `{"arc": {"rounds": [1, 3]}}`.
         pretrain: graphs to pretrain on, once a seed, for an ARC or Scout that has no weights or
             whose grid changes what shaped them.
+        alerts: also give the precision of this many alerts a day.
         schema: how to read tables.
         journal: a folder that keeps finished cells. A later call does not run them again.
     """
     # Hosts wait only minutes to learn of each other's devices, so this precedes any slow work.
     devices = sorted({device.device_kind for device in jax.devices()})
     sources, seeds = _named(graphs, "graph"), _seeds(seeds)
+    if alerts is not None:
+        check_number("The number of alerts", alerts, int, 1)
     for source in sources.values():
         check_source(source)
     training = Pretraining(
@@ -86,7 +91,7 @@ def evaluate(
         (name, list(own))
         for name, own in groupby((cells[i] for i in share), lambda cell: cell.graph)
     ]
-    trials = (Trial(name, sources[name], schema, frozen, own) for name, own in by_graph)
+    trials = (Trial(name, sources[name], schema, frozen, own, alerts) for name, own in by_graph)
     found: dict[Cell, Row] = {}
     with progress_bar("Evaluating", len(share)) as advance:
         for group in in_small_groups(trials, lambda trial: trial.graph):

@@ -12,12 +12,15 @@ import numpy as np
 from jaxgad.base.batching import grouped
 from jaxgad.base.errors import InputError
 from jaxgad.data.features.label_copies import LabelCopies
-from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
+from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Scores
+from jaxgad.data.graph.timeline import day_numbers
 from jaxgad.data.readers.dispatch import read_graph
 from jaxgad.data.readers.schema import Schema
-from jaxgad.evaluation.budgets import Budget
+from jaxgad.evaluation.budgets import Budget, Draw
+from jaxgad.evaluation.by_time import precision_a_day, score_draw
 from jaxgad.evaluation.candidates import Candidate
 from jaxgad.evaluation.journal import Journal, Row
+from jaxgad.evaluation.results import AT_K
 from jaxgad.methods.detector import Detector
 from jaxgad.methods.fitting import PreparationCache, Request
 from jaxgad.storage.digests import digest, source_digest
@@ -48,8 +51,9 @@ class Trial:
         schema: Schema | None,
         frozen: Sequence[Detector],
         cells: Sequence[Cell],
+        alerts: int | None,
     ) -> None:
-        self.name, self.frozen, self.cells = name, frozen, cells
+        self.name, self.frozen, self.cells, self.alerts = name, frozen, cells, alerts
         self.graph: Graph | None = None
         self.error: Exception | None = None
         self._prepared: dict[bool, PreparationCache] = {}
@@ -81,7 +85,9 @@ class Trial:
         return digest(self.graph, self.learned_rows)
 
     def budget(self, cell: Cell) -> Budget:
-        return cell.budget or Budget(split=self.graph is not None and self.graph.split is not None)
+        if self.graph is None:
+            return cell.budget or Budget()
+        return (cell.budget or Budget.usual(self.graph)).for_graph(self.graph)
 
     def prepared(self, budget: Budget) -> PreparationCache:
         """Only a budget that follows the graph's split shows it to the methods."""
@@ -105,7 +111,13 @@ def run_trials(
                 yield cell, _failed((trial, cell), trial.error)
                 continue
             inputs = journal.folder and (trial.identity, setting, source_digest())
-            own = (cell.graph, cell.candidate.name, cell.seed, asdict(trial.budget(cell)))
+            own = (
+                cell.graph,
+                cell.candidate.name,
+                cell.seed,
+                asdict(trial.budget(cell)),
+                trial.alerts,
+            )
             keys[cell] = digest(inputs, cell.candidate.description, own)
             if keys[cell] in journal.rows:
                 yield cell, journal.rows[keys[cell]]
@@ -146,22 +158,42 @@ def _attempt(jobs: Sequence[Job]) -> list[Row]:
 
 def _measure(jobs: Sequence[Job]) -> list[Row]:
     draws = [trial.budget(cell).draw(trial.labelled, cell.seed) for trial, cell in jobs]
-    requests = [
-        Request(trial.prepared(trial.budget(cell)), draw.shown, cell.seed)
-        for (trial, cell), draw in zip(jobs, draws, strict=True)
-    ]
     start = time.perf_counter()
-    scores = jobs[0][1].candidate.scores(requests)
+    scores = _scores(jobs, draws)
     seconds, rows = round((time.perf_counter() - start) / len(jobs), 4), []
     for job, draw, own in zip(jobs, draws, scores, strict=True):
-        metrics = measure(own, np.where(job[0].learned_rows, UNKNOWN, draw.judged))
+        trial = job[0]
+        judged = np.where(trial.learned_rows, UNKNOWN, draw.judged)
+        metrics = measure(own, judged)._asdict()
+        if trial.alerts is not None:
+            metrics[AT_K] = precision_a_day(own, judged, day_numbers(trial.labelled), trial.alerts)
         counts = (int(np.count_nonzero(draw.shown == label)) for label in (NORMAL, ANOMALOUS))
         rows.append(_row(job, *counts, metrics=metrics, seconds=seconds))
     return rows
 
 
+def _scores(jobs: Sequence[Job], draws: Sequence[Draw]) -> list[Scores]:
+    pairs = list(zip(jobs, draws, strict=True))
+    if any(draw.period or trial.labelled.events for (trial, _), draw in pairs):
+        return [
+            score_draw(cell.candidate.detector(cell.seed), trial.blind, draw, cell.seed)
+            for (trial, cell), draw in pairs
+        ]
+    requests = [
+        Request(trial.prepared(trial.budget(cell)), draw.shown, cell.seed)
+        for (trial, cell), draw in pairs
+    ]
+    return jobs[0][1].candidate.scores(requests)
+
+
 def _row(
-    job: Job, normals: int, anomalies: int, *, metrics: Metrics, seconds: float, error: str = ""
+    job: Job,
+    normals: int,
+    anomalies: int,
+    *,
+    metrics: Mapping[str, float],
+    seconds: float,
+    error: str = "",
 ) -> Row:
     trial, cell = job
     return {
@@ -170,7 +202,7 @@ def _row(
         "normals": normals,
         "anomalies": anomalies,
         "seed": cell.seed,
-        **metrics._asdict(),
+        **metrics,
         "seconds": seconds,
         "budget": str(trial.budget(cell)),
         "error": error,
@@ -179,7 +211,8 @@ def _row(
 
 def _failed(job: Job, error: Exception) -> Row:
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    asked, unknown = job[0].budget(job[1]), Metrics(np.nan, np.nan, np.nan)
+    asked = job[0].budget(job[1])
+    unknown = dict.fromkeys([*Metrics._fields, *[AT_K] * (job[0].alerts is not None)], np.nan)
     return _row(
         job,
         asked.normals,

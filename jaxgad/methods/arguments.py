@@ -30,15 +30,17 @@ def as_sources(sources: Iterable[GraphLike] | GraphLike) -> list[GraphLike]:
     return [sources] if is_one else list(sources.values() if isinstance(sources, dict) else sources)
 
 
+def is_label_table(labels: Any) -> bool:
+    """Whether they go by id, and not by position."""
+    is_path = isinstance(labels, str | os.PathLike)
+    return is_path or hasattr(labels, "items") or hasattr(type(labels), "columns")
+
+
 def as_labels(labels: Any, graph: Graph) -> Labels | None:
     """One label a row."""
     if labels is None:
         return None
-    if (
-        isinstance(labels, str | os.PathLike)
-        or hasattr(labels, "items")
-        or hasattr(type(labels), "columns")
-    ):
+    if is_label_table(labels):
         from jaxgad.data.readers.labels import read_labels
 
         aligned = read_labels(labels, graph)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -109,8 +110,11 @@ class Detector:
         self, graph: GraphLike, labels: Any = None, seeds: Sequence[int] = (0,)
     ) -> list[Self]:
         """`fit` for several seeds at once, on one preparation and under one `vmap`."""
-        shared = PreparationCache(as_graph(graph))
-        known = as_labels(labels, shared.graph)
+        graph = self.targeted(graph)
+        if (suited := self.for_graph(graph)) is not self:
+            return suited.fit_seeds(graph, labels, seeds)
+        graph, known = self.labelled(graph, labels)
+        shared = PreparationCache(graph)
         requests = [Request(shared, known, seed) for seed in as_seeds(seeds)]
         return list(map(self._fitted, requests, self.run(requests)))
 
@@ -176,24 +180,31 @@ class Detector:
             raise InputError(f"There are {len(sources)} graphs, so give as many sets of labels.")
         given, results = iter([None] * len(sources) if labels is None else labels), []
         for group in in_small_groups(map(self.targeted, sources)):
-            known = [as_labels(next(given), graph) for graph in group]
-            if self.fitted:
-                results += self._score_frozen(group, known)
-            else:
-                requests = [
-                    Request(PreparationCache(g), k, seed) for g, k in zip(group, known, strict=True)
-                ]
-                results += map(self._result, requests, self.run(requests))
+            for _, alike in groupby(group, lambda graph: graph.events is None):
+                pairs = [(graph, next(given)) for graph in alike]
+                results += self.for_graph(pairs[0][0])._score_group(pairs, seed)
         return results
+
+    def read(self, source: Any, nodes: Any = None, **schema: Any) -> Graph:
+        """`read_graph`, with the options of the event table that the detector was fitted to.
+
+        Args:
+            schema: any other fields of `Schema`.
+        """
+        from jaxgad.data.readers.dispatch import read_like
+
+        return read_like(self.reference.options if self.reference else {}, source, nodes, **schema)
 
     def rescore(self, graph: GraphLike) -> Scores:
         """A fitted detector's scores alone, without the checks and notes of `score`."""
-        graphs = [self._reference.label_copies.removed_from(as_graph(graph))]
+        graphs = [self._reference.label_copies.removed_from(self.targeted(graph))]
         return score_any_periods(self._model, graphs, self._reference, describe=False)[0].scores
 
     def prepare(self, graph: GraphLike) -> Scorer:
         """Do once all that needs no labels. The function returned scores many draws of them."""
-        shared = PreparationCache(as_graph(graph))
+        shared = PreparationCache(self.targeted(graph))
+        if (suited := self.for_graph(shared.graph)) is not self:
+            return suited.prepare(shared.graph)
         if self.fitted:
             scores = self.rescore(shared.graph)
             return lambda draws, seeds: [scores] * len(seeds)
@@ -211,18 +222,19 @@ class Detector:
 
     def functional(self, graph: GraphLike) -> Functional:
         """The pure function, its state and the padded graph. An unfitted detector fits first."""
-        graph = as_graph(graph)
-        fitted = self if self.fitted else self.fit(graph)
-        if not is_fitted_period(graph, fitted._reference):
+        graph = self.targeted(graph)
+        if not self.fitted:
+            return self.fit(graph).functional(graph)
+        if not is_fitted_period(graph, self._reference):
             raise InputError(
                 "This graph's period is longer or shorter than the fitted one, so it is scored in "
                 "windows, which no single batch holds. Use `score`, or fit to this graph."
             )
-        return as_functional(fitted._model, fitted._reference.label_copies.removed_from(graph))
+        return as_functional(self._model, self._reference.label_copies.removed_from(graph))
 
     def embed(self, graph: GraphLike) -> Float[np.ndarray, "rows width"]:
         """The network's last hidden state for each row. An unfitted detector fits first."""
-        graph = as_graph(graph)
+        graph = self.targeted(graph)
         return (self if self.fitted else self.fit(graph))._compute(type(self.method).embed, graph)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -243,8 +255,17 @@ class Detector:
 
     def targeted(self, graph: GraphLike) -> Graph:
         """The graph with the target that the detector was fitted with, unless it has its own."""
-        graph, target = as_graph(graph), self.reference and self.reference.target
+        graph = graph if isinstance(graph, Graph) else self.read(graph)
+        target = self.reference and self.reference.target
         return graph.with_target(target) if target and graph.target is None else graph
+
+    def for_graph(self, graph: Graph) -> Any:
+        """The detector that does its work on this kind of graph."""
+        return self
+
+    def labelled(self, graph: Graph, labels: Any) -> tuple[Graph, Labels | None]:
+        """The graph with all else that the labels tell, and one label a row."""
+        return graph, as_labels(labels, graph)
 
     def learned_rows(self, graph: Graph) -> Bool[np.ndarray, " rows"]:
         """The rows whose labels the detector was fitted with."""
@@ -327,6 +348,16 @@ class Detector:
                 _call(function, self.method.without_host_settings, self.state, batch)
             )[: graph.num_rows]
 
+    def _score_group(self, pairs: Sequence[tuple[Graph, Any]], seed: int) -> list[Result[Self]]:
+        labelled = [self.labelled(graph, labels) for graph, labels in pairs]
+        if self.fitted:
+            return self._score_frozen(*zip(*labelled, strict=True))
+        requests = [Request(PreparationCache(graph), known, seed) for graph, known in labelled]
+        return list(map(self._result, requests, self.run(requests)))
+
+    def _known_rows(self, graph: Graph, rows: Bool[np.ndarray, " rows"]) -> KnownRows:
+        return KnownRows.of(graph, rows)
+
     def _score_frozen(
         self, graphs: Sequence[Graph], labels: Sequence[Labels | None]
     ) -> list[Result[Self]]:
@@ -334,8 +365,9 @@ class Detector:
         graphs = list(map(reference.label_copies.removed_from, graphs))
         found = score_any_periods(self._model, graphs, reference)
         for graph, known, scored in zip(graphs, labels, found, strict=True):
-            scored = with_drift(scored, reference, graph, known)
-            results.append(make_result(self, scored, graph, known, reference.learned.find(graph)))
+            learned = reference.learned.find(graph)
+            scored = with_drift(scored, reference, graph, known, learned)
+            results.append(make_result(self, scored, graph, known, learned))
         return results
 
     def _result(self, request: Request, outcome: Outcome) -> Result[Self]:
@@ -356,12 +388,13 @@ class Detector:
             quantiles=quantiles_of(outcome.scores),
             rows=graph.num_rows,
             normal_scores=self._held_out_scores(request, outcome, learned_before),
-            learned=KnownRows.of(graph, _learned_rows(request, outcome) | learned_before),
+            learned=self._known_rows(graph, _learned_rows(request, outcome) | learned_before),
             label_copies=label_copies,
             period=period,
             shorter_periods=Deferred(calibrate if period else []),
             trained_on_anomalies=outcome.split is not None or bool(finetuned.any()),
             target=graph.target,
+            options=graph.options,
             alert_kind=alert_kind(graph, request.labels),
             context_ids=[graph.nodes[rows].tolist() for rows in fit.context_rows],
         )

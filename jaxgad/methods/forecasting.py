@@ -13,6 +13,7 @@ from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Scores
 from jaxgad.data.graph.randomness import stream
 from jaxgad.methods.detector import Detector
 from jaxgad.methods.held_out import cross_fitted_scores
+from jaxgad.methods.registry import default_detector
 from jaxgad.triage.calibration import Calibration
 from jaxgad.triage.forecast import Estimate, Forecast
 from jaxgad.triage.metrics import measure
@@ -85,14 +86,13 @@ def _too_few(result: Result) -> str | None:
 def _held_out(result: Result[Detector], base_rate: float | None) -> HeldOut:
     assert result.labels is not None
     graph, labels = result.graph, result.labels
-    rows = graph.sample(
-        MOST_RESAMPLED, stream("forecast"), (labels != UNKNOWN) & graph.is_kind(result.alert_kind)
-    )
     scores = result.scores.copy()
     if (learned := result.learned & (labels != UNKNOWN)).any():
         scores[learned] = cross_fitted_scores(
             result.detector.unfitted().prepare, graph, labels, learned, result.scores
         )[learned]
+    is_held_out = (labels != UNKNOWN) & graph.is_kind(result.alert_kind) & ~np.isnan(scores)
+    rows = graph.sample(MOST_RESAMPLED, stream("forecast"), is_held_out)
     anomalous, weights = labels[rows] == ANOMALOUS, np.ones(len(rows))
     if base_rate is not None:
         rate = _open_rate(result, base_rate)
@@ -204,7 +204,8 @@ def _graph_gain(result: Result[Detector], held_out: HeldOut) -> Estimate | None:
         graph.part(rows, np.zeros(0, int)), amounts=None, edge_times=None, edge_categories={}
     )
     labels = result.labels[rows]
-    flat = cross_fitted_scores(detector.unfitted().prepare, table, labels, labels != UNKNOWN)
+    method = detector.unfitted() if graph.events is None else default_detector("scout")
+    flat = cross_fitted_scores(method.prepare, table, labels, labels != UNKNOWN)
     flat, rng = flat[rows.searchsorted(held_out.rows)], stream("gain")
     classes = [np.flatnonzero(held_out.anomalous == each) for each in (False, True)]
 

@@ -54,21 +54,28 @@ def cross_fitted_scores(
     chosen: Bool[np.ndarray, " rows"],
     scores: Scores | None = None,
 ) -> Scores:
-    """The chosen rows of both classes, on the scale of any `scores`. The others are NaN."""
-    rows = graph.sample(graph.num_rows, stream("folds"), chosen)
-    rows, count = (
-        rows[np.argsort(labels[rows], kind="stable")],
-        3 if len(rows) > MANY_LABELS else FOLDS,
-    )
-    folds, found = (
-        [rows[start::count] for start in range(count)],
-        np.full(graph.num_rows, np.nan, np.float32),
-    )
+    """The chosen rows of both classes, on the scale of any `scores`. The others are NaN.
+
+    So are the earlier of very many timed events.
+    """
+    folds, found = _folds(graph, labels, chosen), np.full(graph.num_rows, np.nan, np.float32)
     for fold, (_, mapped) in zip(
         folds, _score_folds(prepare(graph), graph, labels, folds, 0, scores, "middle"), strict=True
     ):
         found[fold] = mapped
     return found
+
+
+def _folds(graph: Graph, labels: Labels, chosen: Bool[np.ndarray, " rows"]) -> list[np.ndarray]:
+    rows = graph.sample(graph.num_rows, stream("folds"), chosen)
+    has_many = len(rows) > MANY_LABELS
+    count = min(3 if has_many else FOLDS, len(rows))
+    if graph.events is None or graph.events.times is None:
+        rows = rows[np.argsort(labels[rows], kind="stable")]
+        return [rows[start::count] for start in range(count)]
+    # A stretch of time lacks fresh labels, as the future will.
+    stretches = np.array_split(rows[np.argsort(graph.events.ticks[rows], kind="stable")], count)
+    return stretches[-1:] if len(rows) > 10 * MANY_LABELS else stretches
 
 
 def _score_folds(

@@ -91,6 +91,7 @@ class Method:
             `Task.validation`.
         prepares_with_split: `prepare` is told which rows train, in `graph.split`.
         keeps_preparation: `score` reuses the last graph's preparation, as rounds of verdicts need.
+        reads_events: it takes an event table as it is.
         host_settings: those that `apply` does not read, so that changing them compiles nothing.
     """
 
@@ -98,6 +99,7 @@ class Method:
     supervised: ClassVar[bool] = False
     prepares_with_split: ClassVar[bool] = False
     keeps_preparation: ClassVar[bool] = False
+    reads_events: ClassVar[bool] = False
     host_settings: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:

@@ -1,7 +1,7 @@
 """What a fitted detector remembers of the graph that it was fitted to."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -50,6 +50,7 @@ class Reference:
         trained_on_anomalies: whether its weights were trained on this graph's known anomalies.
         context_ids: for each round, the nodes that all others are compared with, if any are.
         target, alert_kind: the kind of node that it scores and the one that it flags, unless all.
+        options: the fields of `Schema` that an event table was read with.
     """
 
     quantiles: Float[np.ndarray, " quantiles"]
@@ -65,6 +66,7 @@ class Reference:
     target: str | None = None
     alert_kind: str | None = None
     calibration: Calibration | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     def drift(self, scores: Scores) -> tuple[float, bool]:
         """The Kolmogorov-Smirnov distance to new scores, and whether it is more than chance."""

@@ -25,8 +25,11 @@ BUILT_IN = {
     "iforest": "baselines.isolation_forest:IsolationForest",
     "trees": "baselines.boosted_trees:BoostedTrees",
 }
-# It has no default, but saved models name it.
-SUPERVISED = {"supervised": "supervised:Supervised"}
+# These have no default, but saved models name them.
+SAVED_ONLY = {
+    "supervised": "supervised:Supervised",
+    "event_scout": "scout.events.detector:EventScout",
+}
 
 _registered: dict[str, Callable[[], Any]] = {}
 
@@ -41,7 +44,7 @@ def register(factory: Factory, name: str | None = None) -> Factory:
     if not callable(factory):
         raise InputError(f"register takes a Method's class or a function, not {factory!r}.")
     name = name or (factory.name if _is_method(factory) else factory.__name__)  # type: ignore[attr-defined]
-    if name in BUILT_IN | SUPERVISED or name == "auto":
+    if name in BUILT_IN | SAVED_ONLY or name == "auto":
         raise InputError(f"{name!r} is one of jaxgad's own methods. Choose another name.")
     _registered[name] = factory
     return factory
@@ -89,7 +92,7 @@ def load(path: str | os.PathLike[str], **parts: Any) -> Detector:
 
 def _classes_of(saved: Mapping[str, Any], path: object) -> tuple[type[Detector], type[Method]]:
     name, written = saved["method"], saved.get("class", "jaxgad.")
-    if name in BUILT_IN | SUPERVISED and written.startswith("jaxgad."):
+    if name in BUILT_IN | SAVED_ONLY and written.startswith("jaxgad."):
         kind = _factory(name)
         return (Detector, kind) if _is_method(kind) else (kind, kind.method_class)
     factories = map(_factory, method_names()[len(BUILT_IN) :])
@@ -112,7 +115,7 @@ def _classes_of(saved: Mapping[str, Any], path: object) -> tuple[type[Detector],
 
 
 def _factory(name: str) -> Any:
-    if place := (BUILT_IN | SUPERVISED).get(name):
+    if place := (BUILT_IN | SAVED_ONLY).get(name):
         module, _, attribute = place.partition(":")
         return getattr(import_module(f"jaxgad.methods.{module}"), attribute)
     if name in _registered:

@@ -62,10 +62,16 @@ def with_notes(scored: Scored, *notes: str) -> Scored:
     return scored._replace(description=replace(description, notes=(*description.notes, *notes)))
 
 
-def with_drift(scored: Scored, reference: Reference, graph: Graph, labels: Labels | None) -> Scored:
+def with_drift(
+    scored: Scored,
+    reference: Reference,
+    graph: Graph,
+    labels: Labels | None,
+    learned: Bool[np.ndarray, " rows"],
+) -> Scored:
     """A frozen model's scores, with what has changed since it was fitted."""
     drift, is_notable = reference.drift(scored.scores)
-    if labels is not None and (~reference.learned.find(graph) & (labels != UNKNOWN)).any():
+    if labels is not None and (~learned & (labels != UNKNOWN)).any():
         scored = with_notes(scored, "The model is frozen, so the labels did not change its scores.")
     if copies := LabelCopies.of(graph, labels):
         scored = with_notes(

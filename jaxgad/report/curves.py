@@ -1,5 +1,6 @@
 """ROC and precision-recall curves of a result, and of the simple baselines on the same rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +37,11 @@ def curves(result: Result) -> dict[str, Curve]:
     shown = np.where(judged, UNKNOWN, graph.labels) if result.labels is None else result.labels
     known, sample = graph.sample(MOST_SHOWN, rng, shown != UNKNOWN), np.full_like(shown, UNKNOWN)
     sample[known] = shown[known]
-    baselines: dict[str, Labels | None] = {"degree": None}
+    baselines: dict[str, Labels | None] = {} if graph.events else {"degree": None}
     if graph.row_nodes is None:
         baselines |= {"iforest": None} | ({"trees": sample} if has_both_classes(sample) else {})
-    scores, shared = {result.method: result.scores}, PreparationCache(graph)
+    flat = graph if graph.events is None else replace(graph, events=None)
+    scores, shared = {result.method: result.scores}, PreparationCache(flat)
     for name, labels in baselines.items():
         if name not in scores:
             scores[name] = default_detector(name).run([Request(shared, labels, seed=0)])[0].scores

@@ -20,7 +20,7 @@ from jaxgad.data.graph.columns import to_dense
 from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph
 from jaxgad.data.graph.labels import or_unknown
 from jaxgad.data.graph.times import DAY
-from jaxgad.evaluation.results import TITLES, USUAL, Evaluation
+from jaxgad.evaluation.results import USUAL, Evaluation
 from jaxgad.report import plots
 from jaxgad.report.curves import MOST_JUDGED, curves
 from jaxgad.report.layout import ALARM, CALM, HIGH, Layouts
@@ -64,12 +64,14 @@ def _scores(result: Result) -> dict[str, Any]:
     flagged = 0 if flags is None else int(flags.sum())
     rows = result.queue[: min(max(LEAST_ROWS, len(reasons), flagged), MOST_ROWS)]
     groups, layouts = result.group_numbers(), Layouts(result)
+    times = graph.row_times if graph.events is None else graph.events.times
+    drawings = MOST_DRAWINGS if graph.events is None else 0
     listed = [
         {
             "rank": rank + 1,
             "node": graph.nodes[graph.nodes_of(row)],
             "kind": graph.row_kinds and graph.row_kinds.levels[graph.row_kinds.codes[row]],
-            "time": graph.row_times and graph.row_times.values[row],
+            "time": times and times.values[row],
             "key": csv_line(list(_label_key(graph, row).values())),
             "score": result.scores[row],
             "flagged": rank < flagged,
@@ -77,7 +79,7 @@ def _scores(result: Result) -> dict[str, Any]:
             "label": None if graph.labels is None else graph.labels[row],
             "group": groups[rank] if rank < len(groups) else 0,
             "reasons": reasons[rank] if rank < len(reasons) else (),
-            "drawn": layouts(row) if rank < MOST_DRAWINGS else None,
+            "drawn": layouts(row) if rank < drawings else None,
         }
         for rank, row in enumerate(rows)
     ]
@@ -92,6 +94,7 @@ def _scores(result: Result) -> dict[str, Any]:
     return {
         "result": result,
         "graph": graph,
+        "has_times": times is not None,
         "flagged": None if flags is None else flagged,
         "metrics": metrics,
         "most_judged": MOST_JUDGED,
@@ -108,7 +111,9 @@ def _values(graph: Graph, row: int) -> dict[str, str]:
     """The row's cells in the user's own columns."""
     columns = graph.columns
     numbers = to_dense(columns.numbers[[row]])[0, :MOST_VALUES].tolist()
-    cells = {
+    entities = () if graph.events is None else graph.events.entities
+    cells = {e.name: str(e.ids[e.codes[row]]) for e in entities if e.codes[row] >= 0}
+    cells |= {
         name: each.take([row]).texts[0]
         for name, each in columns.categories.items()
         if name != "kind"
@@ -123,7 +128,7 @@ def _values(graph: Graph, row: int) -> dict[str, str]:
 
 def _label_key(graph: Graph, row: int) -> dict[str, str]:
     """What names the row in a table of labels."""
-    key = {"node": str(graph.nodes[graph.nodes_of(row)])}
+    key = {graph.row_name: str(graph.nodes[graph.nodes_of(row)])}
     if graph.row_kinds is not None:
         key["kind"] = graph.row_kinds.take([row]).texts[0]
     if graph.row_times is not None:
@@ -159,7 +164,7 @@ def _sweep(evaluation: Evaluation) -> dict[str, Any]:
         for each in evaluation.comparisons()
         for metric in USUAL
     ]
-    return {"evaluation": evaluation, "pictures": pictures, "metrics": list(TITLES)}
+    return {"evaluation": evaluation, "pictures": pictures, "metrics": evaluation.metrics}
 
 
 def _picture(plot: Callable[..., Any], height: float = 3, layout: Any = None) -> Picture:

@@ -12,6 +12,7 @@ from jaxgad.data.graph.randomness import stream
 from jaxgad.triage.case_causes import CaseCauses
 from jaxgad.triage.column_causes import ColumnCauses
 from jaxgad.triage.edge_causes import EdgeCauses
+from jaxgad.triage.event_reasons import NO_CAUSE, event_causes
 from jaxgad.triage.reason import Reason
 from jaxgad.triage.result import Result
 from jaxgad.triage.surroundings import Surroundings, Suspicion
@@ -38,6 +39,10 @@ def explain(result: Result, top: int | None = None) -> Result:
     rows = result.queue[:top]
     if not len(rows):
         return replace(result, reasons=())
+    if result.graph.events is not None:
+        least = LEAST_EFFECT * float(result.scores.std())
+        causes = event_causes(result, rows, _ordinary_rows(result, None), least)
+        return replace(result, reasons=[_strongest(each) or (NO_CAUSE,) for each in causes])
     trials, no_cause = _suspicions(result, rows)
 
     whole = result.detector.with_fixed_period(result.graph)

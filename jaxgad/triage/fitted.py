@@ -1,10 +1,13 @@
 """What alerts and reasons need of a fitted detector. They know no method by name."""
 
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from jaxgad.data.graph.graph import Graph, Labels, Scores
 from jaxgad.data.graph.slots import Slots
 from jaxgad.triage.calibration import Calibration
+
+if TYPE_CHECKING:
+    from jaxgad.data.history.features import EventFeatures, Matrix
 
 
 class FittedDetector(Protocol):
@@ -21,3 +24,10 @@ class FittedDetector(Protocol):
     def pinned(self, graph: Graph) -> Self: ...
     def with_fixed_period(self, graph: Graph) -> Graph: ...
     def slots(self) -> Slots | None: ...
+
+
+class EventDetector(Protocol):
+    """What reasons need of Scout on events."""
+
+    def features(self, graph: Graph) -> "EventFeatures": ...
+    def score_features(self, features: "Matrix") -> Scores: ...

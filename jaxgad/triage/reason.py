@@ -15,6 +15,8 @@ Kind = Literal[
     "amounts",
     "category",
     "counterparties",
+    "flow",
+    "hour",
     "none",
 ]
 
@@ -28,7 +30,7 @@ class Reason:
         effect: how far the score fell when the cause was undone. NaN for the kind "none".
         columns: the node or edge columns concerned, by name or else by position.
         value, usual: the node's figure, and the median that it is compared with.
-        counterparties: the ids at the other end of the edges concerned.
+        counterparties: the ids at the other end of the edges concerned, or an event's entity.
         cases: the ids of the confirmed cases concerned.
         period: the start and end of the time slot concerned.
     """

@@ -190,7 +190,7 @@ class Result(Generic[Fitted]):
     def ranking(self) -> dict[str, np.ndarray]:
         """The score file's columns, in `order`."""
         order = self.order
-        columns = {"node": self.graph.node_ids[order], "score": self.scores[order]}
+        columns = {self.graph.row_name: self.graph.node_ids[order], "score": self.scores[order]}
         columns["rank"] = np.arange(1, len(order) + 1)
         if (kinds := self.graph.row_kinds) is not None and self.graph.target is None:
             columns["kind"] = kinds.take(order).texts

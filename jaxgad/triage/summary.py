@@ -20,7 +20,15 @@ def summarise(graph: Graph, given: Labels | None = None) -> str:
     return "\n".join(_lines(graph, given))
 
 
-def _lines(graph: Graph, given: Labels | None) -> Iterator[str]:
+def _structure(graph: Graph) -> Iterator[str]:
+    if graph.events is not None:
+        yield f"Events: {graph.num_rows:,}"
+        for name, kind, _, codes in graph.events.entities:
+            blanks = np.count_nonzero(codes < 0)
+            distinct = f"{np.count_nonzero(np.bincount(codes[codes >= 0])):,} of the kind {kind}"
+            yield f"Entities in {name}: {distinct}" + f"; {blanks:,} blank" * bool(blanks)
+        yield f"Time: {_span(graph.events.times)}"
+        return
     unlinked = np.count_nonzero(graph.degrees == 0)
     yield f"Nodes: {graph.num_nodes:,}" + f", {unlinked:,} of them without links" * bool(unlinked)
     if graph.kinds is not None:
@@ -36,6 +44,10 @@ def _lines(graph: Graph, given: Labels | None) -> Iterator[str]:
     yield f"Time: {_span(graph.edge_times)}"
     if graph.row_times is not None:
         yield f"Rows: {graph.num_rows:,} (node, time) pairs, {_span(graph.row_times)}"
+
+
+def _lines(graph: Graph, given: Labels | None) -> Iterator[str]:
+    yield from _structure(graph)
     yield f"Labels: {_labels(graph, graph.labels)}"
     if given is not None:
         yield f"Labels given: {_labels(graph, given)}"

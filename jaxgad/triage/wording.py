@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxgad.data.graph.events import TICKS
+from jaxgad.data.graph.times import DAY, HOUR
+
+UNITS = {"day": DAY, "hour": HOUR, "minute": 60}
+
 
 def figure(value: Any) -> str:
     """
@@ -34,3 +39,26 @@ def listing(names: Sequence[object], most: int = 3) -> str:
 
 def counted(count: float, one: str, several: str | None = None) -> str:
     return f"{count:,.0f} {one if count == 1 else several or one + 's'}"
+
+
+def duration(ticks: int, in_seconds: bool = True) -> str:
+    """Rounded up, so that "within" it is true.
+
+    >>> [duration(seconds * TICKS) for seconds in (1, 810, 3600, 7 * 86400)]
+    ['1 second', '14 minutes', '1 hour', '7 days']
+    """
+    length = int(ticks) / TICKS
+    if not in_seconds:
+        return f"{length:,.15g} step" + "s" * (length != 1)
+    fitting = (each for each in UNITS.items() if length >= 2 * each[1] or length == each[1])
+    unit, seconds = next(fitting, ("second", 1))
+    return counted(np.ceil(length / seconds), unit)
+
+
+def ordinal(number: int) -> str:
+    """
+    >>> [ordinal(number) for number in (1, 12, 23, 1001)]
+    ['1st', '12th', '23rd', '1,001st']
+    """
+    endings = {} if number % 100 // 10 == 1 else {1: "st", 2: "nd", 3: "rd"}
+    return f"{number:,}{endings.get(number % 10, 'th')}"

@@ -13,6 +13,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 from jaxgad.base.errors import InputError, examples
 from jaxgad.base.limits import check_limit
 from jaxgad.data.graph.columns import Categories, ColumnRole, Columns, Matrix, to_dense
+from jaxgad.data.graph.events import EVENT, Events
 from jaxgad.data.graph.periods import Period
 from jaxgad.data.graph.randomness import sample_rows
 from jaxgad.data.graph.times import Times
@@ -54,6 +55,7 @@ class Graph:
         edge_categories: the edges' text columns. One may be the `relation`.
         edge_codes: numeric edge columns that are codes or times. A saved model may read them.
         edge_times: when each edge happened.
+        events: where the nodes are events, their entities and times. It then has no edges.
         row_nodes, row_times: each row's key, where rows are (node, time) pairs.
         labels: 1 anomalous, 0 normal, -1 unknown.
         split: 0 train, 1 validation, 2 test, -1 none.
@@ -63,6 +65,7 @@ class Graph:
         stated_as_of: the time that the node table describes, in epoch seconds, if it was given.
         kept: columns that stay features even if they repeat the label.
         roles: what each column of the tables was taken for.
+        options: the fields of `Schema` that an event table was read with.
         notes: what reading merged, added or left out.
     """
 
@@ -76,6 +79,7 @@ class Graph:
     edge_categories: Mapping[str, Categories] = field(default_factory=dict)
     edge_codes: Mapping[str, Float[np.ndarray, " edges"]] = field(default_factory=dict)
     edge_times: Times | None = None
+    events: Events | None = None
     row_nodes: Int[np.ndarray, " rows"] | None = None
     row_times: Times | None = None
     labels: Int[np.ndarray, " rows"] | None = None
@@ -86,6 +90,7 @@ class Graph:
     stated_as_of: float | None = None
     kept: tuple[str, ...] = ()
     roles: tuple[ColumnRole, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -252,7 +257,20 @@ class Graph:
         # On a symmetric matrix the strong kind gives the same, and spares a transpose.
         return connected_components(self.neighbours, connection="strong")[1]
 
+    @property
+    def row_name(self) -> str:
+        """What the id column of scores and labels is called."""
+        return "node" if self.events is None else EVENT
+
+    def check_nodes(self, method: str) -> None:
+        if self.events is not None:
+            raise InputError(
+                f"{method} scores nodes, and these rows are events. Use Scout, fitted to events; or "
+                "score their entities with --target. `jaxgad evaluate` compares any method on them."
+            )
+
     def check_static(self, method: str) -> None:
+        self.check_nodes(method)
         if self.row_nodes is not None:
             raise InputError(
                 f"{method} gives one score a node, but this node table has a time column and so a "
@@ -261,6 +279,7 @@ class Graph:
             )
 
     def check_timed(self, method: str) -> Times:
+        self.check_nodes(method)
         if self.edge_times is None or not self.num_edges:
             raise InputError(
                 f"{method} needs edges with times, and this graph has none. Add a 'time' column to "
@@ -319,6 +338,9 @@ class Graph:
 
     def __repr__(self) -> str:
         parts = [f"{self.num_nodes:,} nodes", f"{self.num_edges:,} edges"]
+        if self.events is not None:
+            entities = sum({each.kind: len(each.ids) for each in self.events.entities}.values())
+            parts = [f"{self.num_nodes:,} events", f"{entities:,} entities"]
         parts.append(f"{self.columns.width:,} features")
         for name, found in [("kinds", self.kinds), ("relations", self.relations)]:
             parts += [f"{len(found.levels):,} {name}"] if found and len(found.levels) > 1 else []

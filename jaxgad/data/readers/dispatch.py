@@ -1,6 +1,7 @@
 """`read_graph`: one way in, for every kind of source."""
 
 import os
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -32,15 +33,38 @@ def read_graph(source: Any, nodes: Any = None, *, schema: Schema | None = None) 
             with `edges.*` and perhaps `nodes.*`, a `.mat` or `.npz` file, the raw files of
             Elliptic, DGraph-Fin or FiGraph, a name that `jaxgad datasets` lists, "demo", a sparse
             adjacency matrix, a NetworkX graph, a PyG graph or a `jraph.GraphsTuple`.
-        nodes: the node table that goes with an edge table.
+            With `Schema(entities=...)` it is an event table, or one event as a dict.
+        nodes: the node table that goes with an edge table, or a list of tables of entities.
         schema: other names for columns and labels, and how to read ambiguous values.
 
     >>> read_graph("demo")
     Graph(2,000 nodes, 8,315 edges, 32 features, 90 labelled anomalous)
     """
-    schema = schema or Schema()
-    graph = _read(source, nodes, schema)
-    if schema.target is not None:
+    return _with_options(source, nodes, schema or Schema())
+
+
+def read_like(options: Mapping[str, Any], source: Any, nodes: Any = None, **given: Any) -> Graph:
+    """`read_graph` with an earlier graph's `options`, and any fields of `Schema` over them."""
+    earlier = Schema(**options)
+    optional = [*earlier.ignore, *earlier.keep, *earlier.categorical, *earlier.amount]
+    return _with_options(source, nodes, Schema(**{**options, **given}), optional)
+
+
+def _with_options(source: Any, nodes: Any, schema: Schema, optional: Collection[str] = ()) -> Graph:
+    tables = list(nodes) if isinstance(nodes, list | tuple) else [nodes] * (nodes is not None)
+    if schema.entities and not isinstance(source, Graph):
+        from jaxgad.data.readers.event_tables import read_event_table
+
+        source, *tables = (
+            existing_path(each) if isinstance(each, str | os.PathLike) else each
+            for each in (source, *tables)
+        )
+        graph = read_event_table(source, tables, schema, optional)
+    elif len(tables) > 1:
+        raise InputError("An edge table goes with one node table. Several are for event tables.")
+    else:
+        graph = _read(source, tables[0] if tables else None, schema)
+    if schema.target is not None and not schema.entities:
         graph = graph.with_target(schema.target)
     if schema.as_of is not None:
         graph = replace(graph, stated_as_of=schema.as_of_seconds())

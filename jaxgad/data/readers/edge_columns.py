@@ -73,7 +73,7 @@ def edge_columns(table: Table, numbers: NumberReader, schema: Schema) -> EdgeCol
             or key in map(column_key, schema.categorical)
         )
         values = None if is_skipped and name != WEIGHT else read_numbers(column, numbers)
-        role = _role(name, column, values, schema)
+        role = column_role(name, column, values, schema)
         if role == "category":
             categories = read_categories(column)
             if name == RELATION or fit_levels(categories):
@@ -90,11 +90,11 @@ def edge_columns(table: Table, numbers: NumberReader, schema: Schema) -> EdgeCol
         table.notes.append(
             f"Left out edge columns that are codes, flags, dates or text: {examples(left_out, 12)}."
         )
-    _convert_currencies(found.amounts, in_file_order, schema)
+    convert_currencies(found.amounts, in_file_order, schema)
     return found
 
 
-def _role(name: str, column: Column, values: Numbers | None, schema: Schema) -> str:
+def column_role(name: str, column: Column, values: Numbers | None, schema: Schema) -> str:
     key, words = column_key(column.name), set(name_words(column.name))
     is_stated_amount = key in map(column_key, schema.amount)
     if name == RELATION or key in map(column_key, schema.categorical):
@@ -138,7 +138,7 @@ def _numeric_role(column: Column, values: Numbers) -> str:
     return "code or time" if is_code or is_long or is_card or is_padded else "amount"
 
 
-def _convert_currencies(
+def convert_currencies(
     amounts: dict[str, Numbers], columns: dict[str, Column], schema: Schema
 ) -> None:
     """In place. Each amount has the currency column that is named most like it, or nearest."""

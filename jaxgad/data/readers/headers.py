@@ -10,6 +10,10 @@ from jaxgad.data.readers.schema import column_key
 GEPHI_COLUMNS = {"source", "target", "type", "id", "label"}
 
 
+class MissingColumnsError(InputError):
+    """A table lacks a column that it must have."""
+
+
 def distinct_names(names: Sequence[str]) -> list[str]:
     """Repeated names get numbers, as in pandas.
 
@@ -41,15 +45,15 @@ def absent_columns(required: Sequence[str], names: Sequence[str]) -> list[str]:
 def missing_columns(table: str, required: Sequence[str], found: Sequence[str]) -> InputError:
     advice = (
         "Name the column with --src-column, --dst-column, --node-column, --label-column or "
-        "--time-column (in Python, a Schema). If that line is no header but an edge, give one, "
-        "such as --header src,dst,amount."
+        "--time-column (in Python, a Schema), and those of an event table with --entity. If that "
+        "line is no header but an edge, give one, such as --header src,dst,amount."
     )
     if GEPHI_COLUMNS.issubset(map(column_key, found)):
         advice = (
             "It is an export from Gephi, whose Label is a name. Give --src-column source "
             "--dst-column target --ignore label, and for its node table --node-column id."
         )
-    return InputError(
+    return MissingColumnsError(
         f"{table} has no column {examples(absent_columns(required, found))}; its header seems to "
         f"be {examples(distinct_names(found), 12)}. {advice}"
     )

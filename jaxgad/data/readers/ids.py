@@ -37,10 +37,10 @@ def pop_ids(table: Table, **names: str) -> list[Column]:
     for role, own in parts.items():
         for part in own:
             table.pop(part.name, role)
-    return [_joined(parts[role], name) for role, name in names.items()]
+    return [joined_ids(parts[role], name) for role, name in names.items()]
 
 
-def _joined(parts: Sequence[Column], name: str) -> Column:
+def joined_ids(parts: Sequence[Column], name: str) -> Column:
     """An id of several columns is their cells with / between them."""
     if len(parts) == 1:
         return parts[0]
@@ -143,6 +143,25 @@ def without_point_zero(ids: pa.Array) -> pa.Array:
 
 def without_leading_zeros(ids: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(ids, LEADING_ZEROS, r"\1\2\3")
+
+
+def find_ids(ids: pa.ChunkedArray, nodes: pa.Array, schema: Schema) -> Int[np.ndarray, " rows"]:
+    """-1 for an id that is not among the nodes."""
+    if not (pa.types.is_integer(ids.type) and pa.types.is_integer(nodes.type)):
+        ids, nodes = ids.cast(pa.large_string()), nodes.cast(pa.large_string())
+    # A score file guards ids such as =1+1 with an apostrophe, and labels are often made from one.
+    respellings = [
+        lambda texts: pc.replace_substring_regex(texts, r"^'([=+\-@])", r"\1"),
+        without_point_zero,
+        composed,
+        *[without_leading_zeros] * (schema.ids == "numbers"),
+    ]
+    found, spelled = pc.index_in(ids, nodes), ids.combine_chunks()
+    for respell in respellings:
+        if found.null_count and spelled.type == pa.large_string():
+            spelled, nodes = respell(spelled), respell(nodes)
+            found = pc.coalesce(found, pc.index_in(spelled, nodes))
+    return found.fill_null(-1).to_numpy()
 
 
 def _respelled(columns: list[pa.Array], schema: Schema) -> list[pa.Array]:

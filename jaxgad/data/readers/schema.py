@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.settings import check_settings, setting
+
+DURATION = re.compile(r"(\d*\.?\d+) *(s|sec(?:ond)?s?|min(?:ute)?s?|h|hours?|d|days?|w|weeks?)?")
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +28,16 @@ class Schema:
     kind_column: str = setting("kind", "The node table's column of kinds, such as user or page.")
     relation_column: str = setting("relation", "The edge table's column of relations.")
     weight_column: str = setting("weight", "The edge table's column of weights.")
-    target: str | None = setting(None, "The kind of node to score. Default: all kinds.")
+    entities: tuple[str, ...] = setting(
+        (), "Read events: a column such as user or card, or COLUMN:KIND.", option="--entity"
+    )
+    event: str | None = setting(
+        None, "The events' id column. Default: rows, from 0.", option="--event-column"
+    )
+    label_delay: str | None = setting(
+        None, "How long after an event its label is known, such as 7d, 12h or a number of steps."
+    )
+    target: str | None = setting(None, "The kind of node to score. Default: all, or the events.")
     src_kind: str | None = setting(None, "The kind of every edge's source.")
     dst_kind: str | None = setting(None, "The kind of every edge's target.")
     node_kind: str | None = setting(None, "The kind of every node in the node table.")
@@ -67,10 +79,44 @@ class Schema:
                 object.__setattr__(self, spec.name, "+".join(values))
         self.as_of_seconds()
         self.rates()
+        self.label_delay_length()
+        if not self.entities and (self.event or self.label_delay):
+            raise InputError("--event-column and --label-delay are for event tables. Add --entity.")
+
+    def options(self) -> dict[str, Any]:
+        """The fields that were given and that hold for later files too."""
+        given = {spec.name: getattr(self, spec.name) for spec in fields(self)}
+        return {
+            spec.name: given[spec.name]
+            for spec in fields(self)
+            if given[spec.name] != spec.default and spec.name not in ("as_of", "sheet")
+        }
+
+    def entity_kinds(self) -> dict[str, str]:
+        """The kind of each entity column.
+
+        >>> Schema(entities=["payer:account", "Card_ID"]).entity_kinds()
+        {'payer': 'account', 'Card_ID': 'card'}
+        """
+        kinds = {}
+        for text in self.entities:
+            column, _, kind = text.rpartition(":") if ":" in text else (text, "", "")
+            kinds[column] = column_key(kind or column).removesuffix("_id")
+        if len(set(map(column_key, kinds))) < len(self.entities) or "event" in kinds.values():
+            raise InputError("Name each --entity once, and the events' ids with --event-column.")
+        return kinds
+
+    def label_delay_length(self) -> tuple[float, bool]:
+        """In seconds or else in steps, and whether it is in seconds."""
+        found = DURATION.fullmatch(str(self.label_delay or 0).strip().casefold())
+        if found is None:
+            raise InputError(f"label_delay is {self.label_delay!r}; write it like 7d or 12h.")
+        return float(found[1]) * UNIT_SECONDS[(found[2] or "s")[0]], found[2] is not None
 
     def names(self, column: str) -> bool:
         """Whether the column has a role here, or is to be left out."""
         roles = [value for name, value in vars(self).items() if name.endswith("_column")]
+        roles += [*self.entity_kinds(), self.event or ""]
         parts = [part for role in roles for part in re.split("[+,]", role)]
         return column_key(column) in map(column_key, [*roles, *parts, *self.ignore])
 

@@ -17,7 +17,13 @@ from jaxgad.base.limits import check_limit
 from jaxgad.base.threads import in_threads
 from jaxgad.data.graph.columns import ColumnRole
 from jaxgad.data.readers.cells import Places
-from jaxgad.data.readers.headers import absent_columns, distinct_names, key_parts, missing_columns
+from jaxgad.data.readers.headers import (
+    MissingColumnsError,
+    absent_columns,
+    distinct_names,
+    key_parts,
+    missing_columns,
+)
 from jaxgad.data.readers.schema import Schema, column_key
 from jaxgad.data.readers.table_sources import read_cells
 
@@ -81,6 +87,11 @@ class Column:
     def per_row(self, values: np.ndarray, empty: object) -> np.ndarray:
         """Spread one value for each of the distinct texts over the rows."""
         return np.append(values, np.array(empty, values.dtype))[self.distinct[1]]
+
+    def filter(self, kept: Mask) -> "Column":
+        if kept.all():
+            return self
+        return replace(self, values=self.values.filter(kept), places=np.asarray(self.places)[kept])
 
     def error(self, bad: Mask, problem: str) -> InputError:
         """An error that shows the first bad cell."""
@@ -151,6 +162,19 @@ def read_table(source: Any, required: Sequence[str], schema: Schema, role: str) 
     if table.rows:
         _skip_other_lines(table, required)
     return table
+
+
+def read_table_with_any(
+    source: Any, names: Sequence[str], required: Sequence[str], schema: Schema, role: str
+) -> tuple[Table, str]:
+    """`read_table` where the id column may have any of several names; and the name that it has."""
+    errors = []
+    for name in dict.fromkeys(names):
+        try:
+            return read_table(source, [name, *required], schema, role), name
+        except MissingColumnsError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _add(table: Table, column: Column, title: str, required: Sequence[str], schema: Schema) -> None:

@@ -1,6 +1,6 @@
 """The cells of a table, from a file, a folder of parts or a DataFrame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -26,6 +26,9 @@ def is_frame(source: Any) -> bool:
 
 
 def read_cells(source: Any, name: str, required: Sequence[str], schema: Schema) -> Cells:
+    if isinstance(source, Mapping):
+        with reading(name, "one event, as a dict from column to value"):
+            return Cells.of(pa.table({str(key): [value] for key, value in source.items()}))
     if not isinstance(source, Path):
         with reading(name, "a DataFrame"):
             return Cells.of(_from_frame(source, required))
@@ -36,7 +39,8 @@ def _read_file(path: Path, required: Sequence[str], schema: Schema) -> Cells:
     check_format(path)
     with reading(path, "a table"):
         kind = table_format(path)
-    header = schema.header if schema.src_column in required else None
+    is_main = set(schema.entity_kinds() or [schema.src_column]) <= set(required)
+    header = schema.header if is_main else None
     match kind:
         case "parquet" | "feather":
             with reading(path, f"a {kind.title()} file"):

@@ -17,7 +17,7 @@ from jaxgad.data.readers.edge_columns import edge_columns
 from jaxgad.data.readers.feature_columns import leave_out_nested, node_columns
 from jaxgad.data.readers.ids import Numbering, lacking, number_ids, pop_ids, without_leading_zeros
 from jaxgad.data.readers.kinds import assign_kinds
-from jaxgad.data.readers.labels import parse_labels, parse_split
+from jaxgad.data.readers.label_values import parse_labels, parse_split
 from jaxgad.data.readers.numbers import NumberReader
 from jaxgad.data.readers.other_lines import skip_among_edges, skip_among_nodes
 from jaxgad.data.readers.schema import Schema, column_key, name_words

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from jaxgad.base.errors import InputError
+from jaxgad.data.graph.graph import Graph
 from jaxgad.methods.arc.detector import ARC
 from jaxgad.methods.blend.method import BlendMethod
 from jaxgad.methods.detector import Detector
@@ -39,6 +40,9 @@ class Blend(Detector):
 
     def configure(self, **settings: Any) -> Self:
         raise InputError("The blend has no settings. Make one of a configured Scout and ARC.")
+
+    def for_graph(self, graph: Graph) -> Detector:
+        return self if graph.events is None or self.fitted else Scout().for_graph(graph)
 
     @property
     def _summary(self) -> str:

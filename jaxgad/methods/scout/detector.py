@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from jaxgad.data.graph.graph import Graph
 from jaxgad.methods.detector import Detector
 from jaxgad.methods.pretrained import Pretrained, PretrainedMethod
 from jaxgad.methods.scout.config import ScoutConfig
@@ -23,6 +24,13 @@ class Scout(Pretrained):
 
     def __init__(self, config: ScoutConfig | None = None, params: Params | None = None) -> None:
         Detector.__init__(self, ScoutMethod(config or ScoutConfig()), params)
+
+    def for_graph(self, graph: Graph) -> Detector:
+        if graph.events is None or self.fitted:
+            return self
+        from jaxgad.methods.scout.events.detector import EventMethod, EventScout
+
+        return EventScout(EventMethod(self.config.trees_from))
 
     @property
     def _summary(self) -> str:

@@ -1,0 +1,1 @@
+"""What had happened before each event, and the features that follow from it."""

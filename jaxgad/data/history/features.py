@@ -1,0 +1,98 @@
+"""All the features of a graph's events, in blocks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxgad.data.graph.events import Ticks
+from jaxgad.data.graph.graph import Graph
+from jaxgad.data.history.cases import cases
+from jaxgad.data.history.event_log import EventLog
+from jaxgad.data.history.feature_groups import FeatureGroup
+from jaxgad.data.history.flows import flows
+from jaxgad.data.history.habits import habits
+from jaxgad.data.history.history import History
+from jaxgad.data.history.own_columns import OwnColumns
+from jaxgad.data.history.whole_table import whole_table
+
+Rows = Int[np.ndarray, " chosen"]
+Matrix = Float[np.ndarray, "chosen features"]
+
+
+@dataclass(frozen=True, eq=False)
+class EventFeatures:
+    """`history` holds the graph's events, and `log` has them in the order of its rows.
+
+    Attributes:
+        own: None where no anomaly is known. The features are then the surprisals alone.
+    """
+
+    graph: Graph
+    log: EventLog
+    history: History
+    own: OwnColumns | None
+
+    def groups(self, rows: Rows, staleness: Ticks | int = 0) -> Iterator[FeatureGroup]:
+        """`staleness` hides the labels that became known so shortly before each event."""
+        history, log = self.history, self.log.take(rows)
+        if history.layout.is_timed:
+            yield from habits(history, log)
+            yield from flows(history, log)
+            yield from cases(history, log, log.ticks - staleness) if self.own else ()
+        else:
+            places = history.segments[0].rows_of(log.ids)
+            yield from (_take(group, places) for group in self._whole_table)
+        yield from self.own.groups(self.graph, rows, history.layout) if self.own else ()
+
+    def matrix(self, rows: Rows, staleness: Ticks | int = 0) -> "FeatureMatrix":
+        return FeatureMatrix.of(list(self.groups(rows, staleness)), len(rows), self.own is not None)
+
+    def build_indexes(self) -> None:
+        """Now, and not in each of several threads."""
+        _ = self.history.build_indexes() if self.history.layout.is_timed else self._whole_table
+
+    @cached_property
+    def _whole_table(self) -> list[FeatureGroup]:
+        return [
+            group._replace(features=[each.astype(np.float32) for each in group.features])
+            for group in whole_table(self.history, with_cases=self.own is not None)
+        ]
+
+
+class FeatureMatrix(NamedTuple):
+    """The groups side by side, after a first column with the sum of their surprisals.
+
+    Attributes:
+        bounds: where each group's columns start, and where the last end.
+    """
+
+    values: Matrix
+    groups: Sequence[FeatureGroup]
+    bounds: Int[np.ndarray, " bounds"]
+
+    @classmethod
+    def of(cls, groups: Sequence[FeatureGroup], rows: int, with_all: bool) -> "FeatureMatrix":
+        columns = [group.features if with_all else () for group in groups]
+        surprisals = [group.surprisal for group in groups if group.surprisal is not None]
+        every = [sum(surprisals, np.zeros(rows)), *(each for own in columns for each in own)]
+        return cls(np.array(every, np.float32).T, groups, np.cumsum([1, *map(len, columns)]))
+
+    @property
+    def signs(self) -> Int[np.ndarray, " features"]:
+        """1 for a column that can only raise a score."""
+        signs = np.zeros(self.values.shape[1], int)
+        for group, start in zip(self.groups, self.bounds, strict=False):
+            signs[start : start + group.rising] = 1
+        return signs
+
+
+def _take(group: FeatureGroup, rows: Rows) -> FeatureGroup:
+    return group._replace(
+        features=[each[rows] for each in group.features],
+        facts={name: values[..., rows] for name, values in group.facts.items()},
+        surprisal=None if group.surprisal is None else group.surprisal[rows],
+    )

@@ -1,0 +1,1 @@
+"""Scout on event tables."""

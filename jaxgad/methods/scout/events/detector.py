@@ -1,0 +1,205 @@
+"""What Scout becomes once it is fitted to an event table."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from jaxtyping import Bool
+
+from jaxgad.base.programs import to_device
+from jaxgad.data.graph.events import NEVER, when_known
+from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Labels, Scores
+from jaxgad.data.graph.known_rows import KnownRows
+from jaxgad.data.graph.labels import or_unknown
+from jaxgad.data.history.arrivals import admit
+from jaxgad.data.history.event_log import EventLog
+from jaxgad.data.history.features import EventFeatures, Matrix
+from jaxgad.data.history.history import OVERDUE, History
+from jaxgad.data.history.verdicts import Verdicts
+from jaxgad.data.readers.event_labels import EventLabels, read_event_labels
+from jaxgad.methods.arguments import GraphLike, as_labels, is_label_table
+from jaxgad.methods.detector import Detector
+from jaxgad.methods.fitting import Outcome, Request, running
+from jaxgad.methods.functional import Functional
+from jaxgad.methods.held_out import cross_fitted_scores
+from jaxgad.methods.model import Scored
+from jaxgad.methods.protocol import Method
+from jaxgad.methods.reference import quantiles_of
+from jaxgad.methods.results import make_result, with_drift, with_notes
+from jaxgad.methods.scout.events.method import EventMethod, rows_batch, score_events, score_features
+from jaxgad.methods.scout.events.training import EventState, fit_events
+from jaxgad.storage.deferred import Deferred
+from jaxgad.triage.result import Result
+
+log = logging.getLogger(__name__)
+
+LEAST_FOR_DRIFT = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventScout(Detector):
+    """It carries a history. `score` leaves it alone, and the result's `detector` has the next one."""
+
+    method_class: ClassVar[type[Method]] = EventMethod
+    # The last `update`'s events. Scoring those next is no overlap, even if they have no ids.
+    updated_with: ClassVar[int | None] = None
+
+    method: EventMethod = EventMethod()
+
+    @property
+    def name(self) -> str:
+        return "scout"
+
+    def update(self, graph: GraphLike, labels: Any, seed: int = 0) -> Self:
+        """A detector that also knows this table's events and these labels, of them or of earlier ones.
+
+        What it has learned stays as it is, unless it knew no anomaly and this table has one.
+        """
+        graph, given, lines = self._with_lines(self.targeted(graph), labels)
+        features = self.features(graph)
+        assert graph.events is not None
+        history, given = features.history, or_unknown(given, graph)
+        if lines is not None:
+            history = history.with_verdicts(self._late_verdicts(lines, graph))
+        history = history.with_verdicts(Verdicts.of(features.log.ids, given, graph.events.known_at))
+        checksum = int(features.log.ids.sum())
+        every = history.verdicts.labels_of(features.log.ids)
+        if self.state.own is not None or not (every == ANOMALOUS).any():
+            return self._with(state=self.state._replace(history=history), updated_with=checksum)
+        state, features = fit_events(features.graph, every, seed, self.method.trees_from, history)
+        quantiles, old = quantiles_of(self._scores(state, features)), self._reference
+        threshold = old.threshold and float(np.interp(old.threshold, old.quantiles, quantiles))
+        reference = replace(
+            old,
+            quantiles=quantiles,
+            rows=graph.num_rows,
+            threshold=threshold,
+            normal_scores=Deferred(quantiles[:0]),
+            calibration=None,
+        )
+        return self._with(state=state, reference=reference, updated_with=checksum)
+
+    def rescore(self, graph: GraphLike) -> Scores:
+        return self._scores(self.state, self.features(self.targeted(graph)))
+
+    def functional(self, graph: GraphLike) -> Functional:
+        """`batch.nodes` are the events' features, which the host looks up in the history."""
+        features = self.features(self.targeted(graph))
+        matrix = features.matrix(np.arange(features.log.size)).values
+        arguments = self.state.learner, rows_batch(matrix, len(matrix))
+        return Functional(self.method.apply, *to_device(arguments))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        state = self.state and self.state._replace(history=self.state.history.trimmed())
+        Detector.save(self._with(state=state), path)
+
+    # What results, reasons and sweeps ask of a detector
+
+    def features(self, graph: Graph) -> EventFeatures:
+        """Of events that the history may hold already."""
+        return self._admitted(graph, again=True)[0]
+
+    def score_features(self, features: Matrix) -> Scores:
+        with running(self.method):
+            return score_features(self.state.learner, features)
+
+    def learned_rows(self, graph: Graph) -> Bool[np.ndarray, " rows"]:
+        known = self.known_cases(graph) if self.fitted else None
+        return or_unknown(known, graph) != UNKNOWN
+
+    def labelled(self, graph: Graph, labels: Any) -> tuple[Graph, Labels | None]:
+        return self._with_lines(graph, labels)[:2]
+
+    def _with_lines(
+        self, graph: Graph, labels: Any
+    ) -> tuple[Graph, Labels | None, EventLabels | None]:
+        """Only a fitted model knows events that are not in the table."""
+        if graph.events is None or not is_label_table(labels):
+            return graph, as_labels(labels, graph), None
+        lines = read_event_labels(labels, graph)
+        is_absent = lines.rows < 0
+        if not self.fitted or "event" not in graph.options:
+            lines.check_found(is_absent)
+        elif self.state.history.totals is None:
+            is_absent[is_absent] = self.state.history.events(lines.keys(is_absent)).ticks == NEVER
+            lines.check_found(is_absent, "the table or of the model's history")
+        return *lines.aligned(graph), lines
+
+    def _late_verdicts(self, lines: EventLabels, graph: Graph) -> Verdicts:
+        assert graph.events is not None
+        is_earlier, ticks = lines.rows < 0, np.full(len(lines.rows), NEVER)
+        ids = np.zeros_like(ticks)
+        ids[is_earlier] = lines.keys(is_earlier)
+        ticks[is_earlier] = self.state.history.events(ids[is_earlier]).ticks
+        lines.check_after(ticks)
+        if lost := np.count_nonzero(is_earlier & (ticks == NEVER)):
+            log.warning(
+                "%s labels name events that the model's history does not hold.", f"{lost:,}"
+            )
+        known_at = when_known(ticks, lines.known_at, graph.events.label_delay)
+        rows = np.flatnonzero(ticks != NEVER)
+        rows = rows[np.argsort(known_at[rows], kind="stable")]
+        return Verdicts.of(ids[rows], lines.labels[rows], known_at[rows])
+
+    def _admitted(self, graph: Graph, again: bool = False) -> tuple[EventFeatures, list[str]]:
+        graph, history = self._reference.label_copies.removed_from(graph), self._history
+        events = EventLog.of(graph, history.layout)
+        again = again or events.ids.sum() == self.updated_with
+        if again and (history.events(events.ids).contents() == events.contents()).all():
+            return EventFeatures(graph, events, history, self.state.own), []
+        if events.ticks.min() >= history.end:
+            history = history.trimmed(OVERDUE)
+        history, notes = admit(history, events, graph)
+        return EventFeatures(graph, events, history, self.state.own), notes
+
+    @property
+    def _history(self) -> History:
+        return self.state.history
+
+    def _scores(self, state: EventState, features: EventFeatures) -> Scores:
+        with running(self.method):
+            return score_events(state.learner, features)
+
+    def _score_frozen(
+        self, graphs: Sequence[Graph], labels: Sequence[Labels | None]
+    ) -> list[Result[Self]]:
+        return list(map(self._score_next, graphs, labels))
+
+    def _score_next(self, graph: Graph, labels: Labels | None) -> Result[Self]:
+        features, notes = self._admitted(graph)
+        graph, state = features.graph, self.state._replace(history=features.history)
+        scores = self._scores(state, features)
+        scored = Scored(scores, self.method.describe(None, state, graph, None, scores))
+        learned = state.history.verdicts.labels_of(features.log.ids) != UNKNOWN
+        if graph.num_rows >= LEAST_FOR_DRIFT:
+            scored = with_drift(scored, self._reference, graph, labels, learned)
+        return make_result(
+            self._with(state=state, updated_with=None),
+            with_notes(scored, *notes),
+            graph,
+            labels,
+            learned,
+        )
+
+    def _known_rows(self, graph: Graph, rows: Bool[np.ndarray, " rows"]) -> KnownRows:
+        """The history knows them."""
+        return super()._known_rows(graph, np.zeros_like(rows))
+
+    def _held_out_scores(self, request: Request, outcome: Outcome, _: Any) -> Deferred[Scores]:
+        """Anomalies are held out too, since a later event will not find their labels so fresh."""
+        graph, labels, scores = outcome.prepared.graph, request.labels, outcome.scores
+        if labels is None or not (labels == ANOMALOUS).any() or np.sum(labels == NORMAL) < 2:
+            return Deferred(np.sort(scores[or_unknown(labels, graph) == NORMAL]))
+
+        def normal_scores() -> Scores:
+            found = cross_fitted_scores(self.prepare, graph, labels, labels != UNKNOWN, scores)
+            return np.sort(found[(labels == NORMAL) & ~np.isnan(found)])
+
+        return Deferred(normal_scores)
+
+    @property
+    def _summary(self) -> str:
+        return f"{self._history.size:,} events kept" if self.fitted else "for events"
