@@ -14,6 +14,7 @@ from .data.readers.graphs_tuples import to_jraph as to_jraph
 from .data.readers.labels import read_labels as read_labels
 from .data.readers.pyg import to_pyg as to_pyg
 from .data.readers.schema import Schema as Schema
+from .data.synthetic.card_payments import card_payments as card_payments
 from .data.synthetic.communities import community_graph as community_graph
 from .data.synthetic.injection import inject_anomalies as inject_anomalies
 from .data.synthetic.payments import payment_tables as payment_tables

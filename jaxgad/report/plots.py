@@ -25,7 +25,10 @@ MOST_POINTS = 3000
 
 def score_distribution(result: Result, ax: Axes | None = None) -> Axes:
     """A histogram of the scores, with the threshold and any labelled anomalies."""
-    ax, rows = _axes(ax, "Scores", "score", f"{result.graph.row_name}s"), result.graph.is_kind(result.alert_kind)
+    ax, rows = (
+        _axes(ax, "Scores", "score", f"{result.graph.row_name}s"),
+        result.graph.is_kind(result.alert_kind),
+    )
     scores = result.scores[rows].astype(np.float64)
     labels = None if result.graph.labels is None else result.graph.labels[rows]
     counts, bins = np.histogram(scores, 50, (scores.min() - 1e-3, scores.max() + 1e-3))

@@ -1,14 +1,15 @@
 """The labels that were known by then: of each event's entities, and of those that they met."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxgad.data.graph.events import Ticks
 from jaxgad.data.graph.graph import ANOMALOUS, NORMAL
 from jaxgad.data.graph.keys import BLANK
 from jaxgad.data.history.event_log import EventLog
-from jaxgad.data.history.feature_groups import FeatureGroup, log_age, log_count
+from jaxgad.data.history.feature_groups import CASE_SURPRISAL, FeatureGroup, log_age, log_count
 from jaxgad.data.history.history import History
 from jaxgad.data.history.segments import in_windows
 
@@ -16,8 +17,10 @@ from jaxgad.data.history.segments import in_windows
 LAST_EVENTS = 2
 
 
-def cases(history: History, log: EventLog, cutoffs: Ticks) -> Iterator[FeatureGroup]:
-    """Each event sees the labels that were known before its cutoff."""
+def cases(
+    history: History, log: EventLog, cutoffs: Ticks, events: Sequence[Int[np.ndarray, " events"]]
+) -> Iterator[FeatureGroup]:
+    """Each event sees the labels known before its cutoff. `events` are its entities' earlier ones."""
     now, layout = log.ticks, history.layout
     moments = np.minimum(now - np.array([0, *layout.windows[1:]])[:, None], cutoffs)
     yield FeatureGroup(topic="clock", features=[log_age(now, history.last_verdict(cutoffs))])
@@ -27,18 +30,20 @@ def cases(history: History, log: EventLog, cutoffs: Ticks) -> Iterator[FeatureGr
             for label in (ANOMALOUS, NORMAL)
         )
         shares = anomalies.counts / (anomalies.counts + normals.counts + 1)
+        share_of_all = anomalies.counts[0] / (np.maximum(events[column], anomalies.counts[0]) + 1)
         yield FeatureGroup(
             topic="cases",
             entity=column,
             features=[
                 *log_count(anomalies.counts),
                 *shares,
+                share_of_all,
                 (anomalies.last >= normals.last) & (anomalies.counts[0] > 0),
                 -log_age(now, anomalies.last),
                 -log_age(now, anomalies.first),
             ],
             facts={"cases": anomalies.counts[0], "cleared": normals.counts[0]},
-            rising=2 * len(shares) + 2,
+            surprisal=CASE_SURPRISAL * share_of_all,
         )
         yield from _linked_cases(history, log, column, cutoffs)
 
@@ -64,5 +69,4 @@ def _linked_cases(
             other=other,
             features=[log_count(counts.max(axis=0))],
             facts={"cases": counts, "partners": partners},
-            rising=1,
         )

@@ -10,6 +10,8 @@ from jaxgad.data.graph.events import FOREVER, NEVER, TICKS, Ticks
 
 # The logarithm of the seconds since something that never happened.
 LONG_AGO = 23.0
+# The surprisal of an entity whose every event is a confirmed case.
+CASE_SURPRISAL = 30.0
 
 Values = Float[np.ndarray, " events"]
 Topic = Literal[
@@ -23,8 +25,7 @@ class FeatureGroup(NamedTuple):
     Attributes:
         entity, other: the entity column that it is of, and any other column or measure.
         facts: the plain counts and sums behind the features, with the events on the last axis.
-        surprisal: how far each event departs from the habit, if that can be told without labels.
-        rising: how many of the first features can only raise a score.
+        surprisal: how suspect that makes each event, as far as can be told without training.
     """
 
     topic: Topic
@@ -33,7 +34,6 @@ class FeatureGroup(NamedTuple):
     other: int | str = -1
     facts: Mapping[str, np.ndarray] = {}
     surprisal: Values | None = None
-    rising: int = 0
 
 
 def log_count(counts: Int[np.ndarray, "*events"]) -> Float[np.ndarray, "*events"]:

@@ -40,9 +40,11 @@ class EventFeatures:
         """`staleness` hides the labels that became known so shortly before each event."""
         history, log = self.history, self.log.take(rows)
         if history.layout.is_timed:
-            yield from habits(history, log)
+            yield from (own := list(habits(history, log)))
             yield from flows(history, log)
-            yield from cases(history, log, log.ticks - staleness) if self.own else ()
+            if self.own is not None:
+                counts = [group.facts["counts"][0] for group in own if group.topic == "pace"]
+                yield from cases(history, log, log.ticks - staleness, counts)
         else:
             places = history.segments[0].rows_of(log.ids)
             yield from (_take(group, places) for group in self._whole_table)
@@ -80,14 +82,6 @@ class FeatureMatrix(NamedTuple):
         surprisals = [group.surprisal for group in groups if group.surprisal is not None]
         every = [sum(surprisals, np.zeros(rows)), *(each for own in columns for each in own)]
         return cls(np.array(every, np.float32).T, groups, np.cumsum([1, *map(len, columns)]))
-
-    @property
-    def signs(self) -> Int[np.ndarray, " features"]:
-        """1 for a column that can only raise a score."""
-        signs = np.zeros(self.values.shape[1], int)
-        for group, start in zip(self.groups, self.bounds, strict=False):
-            signs[start : start + group.rising] = 1
-        return signs
 
 
 def _take(group: FeatureGroup, rows: Rows) -> FeatureGroup:

@@ -10,6 +10,7 @@ from jaxgad.data.graph.graph import ANOMALOUS, NORMAL
 from jaxgad.data.graph.keys import BLANK
 from jaxgad.data.history.event_log import EventLog
 from jaxgad.data.history.feature_groups import (
+    CASE_SURPRISAL,
     FeatureGroup,
     Values,
     heavy_tailed_surprisal,
@@ -19,6 +20,8 @@ from jaxgad.data.history.history import History
 from jaxgad.data.history.segments import keys_of
 
 FOLDS = 10
+# Logarithms count as near within this gap, and all of them span less than the stride.
+NEAR, ENTITY_STRIDE = 0.3, 1024.0
 # An entity's deviation starts from the usual one, as if from this many events.
 PRIOR_EVENTS, LEAST_DEVIATION, NORMAL_DEVIATIONS = 3, 0.02, 1.4826
 
@@ -48,12 +51,26 @@ class Members(NamedTuple):
         return np.where(best[self.numbers] < 0, np.arange(len(counts)), best[self.numbers])
 
     def medians(self, values: Values) -> Values:
-        rows = np.flatnonzero(~np.isnan(values) & (self.numbers > 0))
-        ordered = np.append(values[rows[np.lexsort((values[rows], self.numbers[rows]))]], np.nan)
-        counts = np.bincount(self.numbers[rows], minlength=self.count)
-        starts = np.cumsum(counts) - counts
+        keys, ordered = self._sorted(values)
+        starts = ordered.searchsorted(np.arange(self.count + 1) * ENTITY_STRIDE - ENTITY_STRIDE / 2)
+        counts, starts = np.diff(starts), starts[:-1]
         medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+        medians -= np.arange(self.count) * ENTITY_STRIDE
         return np.where(counts > 0, medians, np.nan)[self.numbers]
+
+    def places(self, values: Values) -> list[Values]:
+        """The share of its entity's values that lie near each event's, and their count."""
+        keys, ordered = self._sorted(values)
+        order, near = np.argsort(keys), np.empty(len(keys))
+        near[order] = ordered.searchsorted(keys[order] + NEAR) - ordered.searchsorted(
+            keys[order] - NEAR
+        )
+        return [near / (self.sums(~np.isnan(values)) + 1), log_count(near)]
+
+    def _sorted(self, values: Values) -> tuple[Values, Values]:
+        """Each entity's values shifted into a range of their own, so that one sort orders all."""
+        keys = np.where(self.numbers > 0, self.numbers * ENTITY_STRIDE + values, np.nan)
+        return keys, np.append(np.sort(keys[~np.isnan(keys)]), np.inf)
 
 
 def whole_table(history: History, with_cases: bool) -> Iterator[FeatureGroup]:
@@ -81,7 +98,14 @@ def whole_table(history: History, with_cases: bool) -> Iterator[FeatureGroup]:
                 topic="amount",
                 entity=column,
                 other=measure,
-                features=[deviation, np.abs(deviation), gap, np.abs(gap), *habits],
+                features=[
+                    deviation,
+                    np.abs(deviation),
+                    gap,
+                    np.abs(gap),
+                    *own.places(values),
+                    *habits,
+                ],
                 facts={"counts": own.sums(~np.isnan(values)), "usual": values - gap},
                 surprisal=heavy_tailed_surprisal(np.abs(deviation)),
             )
@@ -128,31 +152,32 @@ def _cases(history: History, log: EventLog, members: list[Members]) -> Iterator[
 
     for column, own in enumerate(members):
         anomalies, normals = seen(ANOMALOUS, column), seen(NORMAL, column)
+        counts = np.maximum(own.sums(np.ones(log.size)), anomalies)
         yield FeatureGroup(
             topic="cases",
             entity=column,
             features=[
                 log_count(anomalies),
                 (anomalies + 0.1) / (anomalies + normals + 1),
-                -log_count(normals),
+                log_count(normals),
+                anomalies / (counts + 1),
             ],
             facts={"cases": anomalies, "cleared": normals},
-            rising=3,
+            surprisal=CASE_SURPRISAL * anomalies / (counts + 1),
         )
         for other in layout.others(column):
             shares, cases, partners = np.zeros(log.size), *np.zeros((2, log.size), np.int64)
             for fold in range(FOLDS):
                 is_shown = (labels == ANOMALOUS) & (folds != fold)
-                counts, rows = members[other].sums(is_shown), np.flatnonzero(folds == fold)
-                shares[rows] = own.sums(counts > 0)[rows]
-                worst = own.highest(counts)[rows]
-                cases[rows], partners[rows] = counts[worst], log.entities[other, worst]
-            shares /= own.sums(np.ones(log.size)) + 1
+                theirs, rows = members[other].sums(is_shown), np.flatnonzero(folds == fold)
+                shares[rows] = own.sums(theirs > 0)[rows]
+                worst = own.highest(theirs)[rows]
+                cases[rows], partners[rows] = theirs[worst], log.entities[other, worst]
+            shares /= counts + 1
             yield FeatureGroup(
                 topic="linked cases",
                 entity=column,
                 other=other,
                 features=[shares],
                 facts={"cases": cases[None], "partners": partners[None]},
-                rising=1,
             )

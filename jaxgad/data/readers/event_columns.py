@@ -52,4 +52,8 @@ def event_columns(table: Table, numbers: NumberReader, schema: Schema) -> tuple[
 def _importance(key: str, schema: Schema) -> tuple[bool, ...]:
     words = set(name_words(key))
     is_stated = key in map(column_key, schema.amount)
-    return not is_stated, words.isdisjoint({"amount", "amt"}), words.isdisjoint(MONEY_WORDS)
+    return (
+        not is_stated,
+        words.isdisjoint({"amount", "amt"}),
+        words.isdisjoint({"val", *MONEY_WORDS}),
+    )

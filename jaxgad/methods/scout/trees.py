@@ -37,7 +37,6 @@ def grow(
     weights: Float[np.ndarray, " rows"],
     signs: Signs,
     seed: int,
-    cuts: Float[np.ndarray, "columns cuts"] | None = None,
 ) -> Grown:
     """A column with a sign can only raise a score, or only lower it.
 
@@ -46,8 +45,7 @@ def grow(
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     # With weights, scikit-learn takes ten times longer to find its own bins than to grow the trees.
-    if cuts is None:
-        cuts = np.sort(rows, axis=0)[np.arange(1, BINS) * len(rows) // BINS].T + CLEARANCE
+    cuts = np.sort(rows, axis=0)[np.arange(1, BINS) * len(rows) // BINS].T + CLEARANCE
     size = float(np.interp(np.log(labels.sum()), np.log([FEW, MANY]), [0.5, 1]))
     classifier = HistGradientBoostingClassifier(
         learning_rate=0.1 * size,

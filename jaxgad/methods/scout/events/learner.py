@@ -6,10 +6,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from jaxgad.methods.scikit_trees import limited_threads
-from jaxgad.methods.scout.trees import BINS, CLEARANCE, as_forest, grow
+from jaxgad.methods.scout.trees import BINS, CLEARANCE, FEW, LEAVES, MANY, Grown, as_forest, bins
 from jaxgad.nn.forest import Forest, forest_sum
 from jaxgad.nn.numerics import AnyArray, namespace
 
@@ -17,7 +17,8 @@ from jaxgad.nn.numerics import AnyArray, namespace
 # surprisal, which stands in while the labels are too few.
 FOREST_SHARES = ((4, 10, 200), (0, 0.4, 0.85))
 SURPRISAL_WEIGHTS = ((1, 10, 100), (1, 0.3, 0))
-STRENGTH, MOST_DEVIATIONS, MOST_STEPS, MOST_REGRESSED = 0.3, 4.0, 60, 30_000
+STRENGTH, MOST_DEVIATIONS, MOST_STEPS, MOST_REGRESSED = 1.0, 4.0, 60, 30_000
+ROUNDS = 160
 
 Features = Float[AnyArray, "events features"]
 
@@ -50,12 +51,9 @@ class Learner(NamedTuple):
 
 
 class Examples(NamedTuple):
-    """`signs` are 1 for a feature that can only raise a score."""
-
     features: Float[np.ndarray, "events features"]
     anomalous: Bool[np.ndarray, " events"]
     weights: Float[np.ndarray, " events"]
-    signs: Int[np.ndarray, " features"]
 
 
 def fit_learner(examples: Examples, anomalies: int, seed: int, with_trees: bool) -> Learner:
@@ -75,7 +73,7 @@ def _fit_regression(examples: Examples) -> Learner:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    features, anomalous, weights, _ = examples
+    features, anomalous, weights = examples
     step = len(weights) // MOST_REGRESSED + 1
     rows = np.r_[np.flatnonzero(anomalous)[:MOST_REGRESSED], np.flatnonzero(~anomalous)[::step]]
     sample = np.ma.masked_invalid(features[rows])
@@ -94,7 +92,9 @@ def _fit_regression(examples: Examples) -> Learner:
 
 def _grow_forest(examples: Examples, seed: int) -> Forest:
     """Half of the cuts follow the anomalies, which often lie in a tail that holds few events."""
-    features, anomalous, weights, signs = examples
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features, anomalous, weights = examples
     # In a forest, a missing value goes where the lowest does.
     features = np.nan_to_num(features, nan=-1e9)
     quantiles = [
@@ -102,4 +102,17 @@ def _grow_forest(examples: Examples, seed: int) -> Forest:
         for own in (features[anomalous], features[:: len(features) // 20_000 + 1])
     ]
     cuts = np.sort(np.concatenate(quantiles), axis=0).T + CLEARANCE
-    return as_forest(grow(features, anomalous, weights, signs, seed, cuts))
+    size = float(np.interp(np.log(anomalous.sum()), np.log([FEW, MANY]), [0.4, 1]))
+    classifier = HistGradientBoostingClassifier(
+        learning_rate=0.07,
+        max_iter=ROUNDS,
+        max_depth=round(6 * size),
+        max_leaf_nodes=LEAVES,
+        min_samples_leaf=round(10 * size),
+        l2_regularization=5 * size,
+        max_features=0.2,
+        max_bins=BINS,
+        early_stopping=False,
+        random_state=seed,
+    )
+    return as_forest(Grown(classifier.fit(bins(features, cuts), anomalous, weights), cuts))

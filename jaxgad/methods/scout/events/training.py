@@ -21,8 +21,6 @@ MOST_ANOMALIES, MOST_NORMALS = 30_000, 100_000
 LEAST_NORMALS, UNLABELLED_PER_ANOMALY, UNLABELLED_WEIGHT = 300, 100, 0.2
 # Labels go stale between updates, so training hides the newest: up to this share of the span.
 MOST_STALENESS = 0.5
-# A few labels are each seen at several degrees of staleness.
-MOST_REPEATS, REPEATED_UP_TO = 4, 12_000
 
 
 class EventState(NamedTuple):
@@ -66,13 +64,10 @@ def _examples(
     is_lacking = len(normals) < max(LEAST_NORMALS, 3 * len(anomalies))
     others = sample_rows(pool, min(wanted, MOST_NORMALS) * is_lacking, rng, labels == UNKNOWN)
     rows = np.r_[anomalies, normals, others]
-    repeats = int(np.clip(REPEATED_UP_TO // len(rows), 1, MOST_REPEATS)) if layout.is_timed else 1
-    rows = np.tile(rows, repeats)
+    rows = rows[np.argsort(features.log.ticks[rows], kind="stable")]
     staleness = (MOST_STALENESS * layout.span * rng.random(len(rows)) ** 2).astype(np.int64)
-    matrix = features.matrix(rows, staleness)
     return Examples(
-        features=matrix.values,
+        features=features.matrix(rows, staleness).values,
         anomalous=labels[rows] == ANOMALOUS,
-        weights=np.where(labels[rows] == UNKNOWN, UNLABELLED_WEIGHT, 1) / repeats,
-        signs=matrix.signs,
+        weights=np.where(labels[rows] == UNKNOWN, UNLABELLED_WEIGHT, 1),
     )
