@@ -88,7 +88,7 @@ def budgets(graphs: list[Path], method: list[str] | None = None) -> None:
 def parts(graphs: list[Path]) -> None:
     """Scout, and Scout without each of its parts."""
     weights_of, rows = Weights.of, list[dict[str, Any]]()
-    without = {
+    without: dict[str, Any] = {
         "nothing": patch.object(Weights, "of", weights_of),
         "adapter": patch.object(
             Weights, "of", lambda *given: weights_of(*given)._replace(adaptation=0)

@@ -5,12 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from typing import TypeVar
 
-MOST_THREADS = 8
+MOST_THREADS, LEAST_ROWS = 8, 20_000
 
 Item = TypeVar("Item")
 Returned = TypeVar("Returned")
 
 
-def in_threads(function: Callable[[Item], Returned], items: Iterable[Item]) -> list[Returned]:
+def in_threads(
+    function: Callable[[Item], Returned], items: Iterable[Item], rows: int | None = None
+) -> list[Returned]:
+    """`rows` is the size of an item, if known. Starting threads takes longer than small work."""
+    if rows is not None and rows < LEAST_ROWS:
+        return list(map(function, items))
     with ThreadPoolExecutor(min(cpu_count() or 1, MOST_THREADS)) as pool:
         return list(pool.map(function, items))

@@ -66,8 +66,8 @@ table_options = settings_options("table", Schema, "Tables")
 GraphArgument = Annotated[
     str,
     typer.Argument(
-        help="An edge or event table, a folder with edges.* and nodes.*, a .mat or .npz file, a data set's "
-        "name, or 'demo'.",
+        help="An edge or event table, a folder with edges.* and nodes.*, a .mat or .npz file, "
+        "a data set's name, or 'demo'.",
         show_default=False,
     ),
 ]

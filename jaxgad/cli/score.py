@@ -37,7 +37,8 @@ def score(
     labels: Annotated[
         Path | None,
         typer.Option(
-            help="A node,label or event,label table to learn from. The graph's own labels only judge."
+            help="A node,label or event,label table to learn from. The graph's own labels only "
+            "judge."
         ),
     ] = None,
     method: Annotated[

@@ -18,15 +18,10 @@ USUAL_PAST, MOST_PERIODS = 0.7, 50
 
 
 class Draw(NamedTuple):
-    """The labels that a method is shown, and those that judge it. No row is in both.
-
-    Attributes:
-        period: under a split by time, the ticks after which and up to which rows are judged.
-    """
+    """The labels that a method is shown, and those that judge it. No row is in both."""
 
     shown: Int[np.ndarray, " rows"]
     judged: Int[np.ndarray, " rows"]
-    period: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +49,7 @@ class Budget:
 
     @classmethod
     def backtest(cls, periods: int) -> list["Budget"]:
-        """Successive periods with equally many rows, each judged after training on all before it."""
+        """Periods with equally many rows, each judged after training on all before it."""
         check_number("The number of periods", periods, int, 1, MOST_PERIODS)
         shares = np.arange(1, periods + 2) / (periods + 1)
         return [cls(train_until=start, test_until=end) for start, end in pairwise(shares)]
@@ -75,9 +70,8 @@ class Budget:
     def draw(self, graph: Graph, seed: int) -> Draw:
         if graph.labels is None or not has_both_classes(graph.labels):
             raise InputError("Judging needs a graph that labels both normal and anomalous nodes.")
-        period = None
-        if self.train_until:
-            shown, judged, period = self._by_time(graph, seed)
+        if period := self.period(graph):
+            shown, judged = self._by_time(graph, seed, *period)
         elif not self.split:
             shown = self._at_random(graph, seed, np.ones(graph.num_rows, bool))
             judged = ~shown
@@ -86,9 +80,7 @@ class Budget:
         else:
             shown, judged = np.isin(graph.split, (TRAIN, VALIDATION)), graph.split == TEST
         judged &= graph.is_kind(graph.target)
-        draw = Draw(*(np.where(rows, graph.labels, UNKNOWN) for rows in (shown, judged)))._replace(
-            period=period
-        )
+        draw = Draw(*(np.where(rows, graph.labels, UNKNOWN) for rows in (shown, judged)))
         if not has_both_classes(draw.judged):
             normals, anomalies = (np.sum(graph.labels == label) for label in (NORMAL, ANOMALOUS))
             raise InputError(
@@ -97,14 +89,21 @@ class Budget:
             )
         return draw
 
-    def _by_time(self, graph: Graph, seed: int) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+    def period(self, graph: Graph) -> tuple[int, int] | None:
+        """Under a split by time, the ticks after which and up to which rows are judged."""
+        if not self.train_until:
+            return None
+        ticks = np.sort(first_seen(graph)[graph.is_kind(graph.target)])
+        counts = np.round(np.multiply([self.train_until, self.test_until], len(ticks)))
+        cut, end = ticks[counts.astype(int).clip(1) - 1].tolist()
+        return cut, end
+
+    def _by_time(self, graph: Graph, seed: int, cut: int, end: int) -> tuple[np.ndarray, ...]:
         """A label is shown only if it was known by the cut."""
-        ticks, shares = first_seen(graph), [self.train_until, self.test_until]
-        own = np.sort(ticks[graph.is_kind(graph.target)])
-        cut, end = own[np.round(np.multiply(shares, len(own))).astype(int).clip(1) - 1].tolist()
+        ticks = first_seen(graph)
         known = (ticks if graph.events is None else graph.events.known_at) <= cut
         shown = self._at_random(graph, seed, known) if self.normals or self.anomalies else known
-        return shown, (cut < ticks) & (ticks <= end), (cut, end)
+        return shown, (cut < ticks) & (ticks <= end)
 
     def _at_random(self, graph: Graph, seed: int, among: np.ndarray) -> np.ndarray:
         shown = np.zeros(graph.num_rows, bool)

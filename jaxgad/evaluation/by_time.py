@@ -7,20 +7,22 @@ from jaxgad.data.graph.graph import ANOMALOUS, UNKNOWN, Graph, Labels, Scores
 from jaxgad.data.graph.linking import link_events
 from jaxgad.data.graph.padding import pad_rows
 from jaxgad.data.graph.timeline import as_it_stood
-from jaxgad.evaluation.budgets import Draw
+from jaxgad.evaluation.budgets import Budget
 from jaxgad.methods.detector import Detector
 
 
-def score_draw(detector: Detector, graph: Graph, draw: Draw, seed: int) -> Scores:
+def score_draw(
+    detector: Detector, graph: Graph, budget: Budget, shown: Labels, seed: int
+) -> Scores:
     """A method for nodes is fitted to the past, and then sees no edge after the judged period."""
     suited = detector.for_graph(graph)
     if graph.events is not None and suited.method.reads_events:
-        return suited.prepare(graph)([draw.shown], [seed])[0]
+        return suited.prepare(graph)([shown], [seed])[0]
     whole = graph if graph.events is None else link_events(graph)
-    shown = pad_rows(draw.shown, whole.num_rows, UNKNOWN)
-    if draw.period is None:
+    shown = pad_rows(shown, whole.num_rows, UNKNOWN)
+    if (period := budget.period(graph)) is None:
         return detector.prepare(whole)([shown], [seed])[0][: graph.num_rows]
-    (past, earlier), (present, rows) = (as_it_stood(whole, moment) for moment in draw.period)
+    (past, earlier), (present, rows) = (as_it_stood(whole, moment) for moment in period)
     fitted = detector if detector.fitted else detector.fit(past, shown[earlier], seed)
     scores = np.zeros(whole.num_rows, np.float32)
     scores[rows] = fitted.rescore(present)

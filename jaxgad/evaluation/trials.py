@@ -174,9 +174,15 @@ def _measure(jobs: Sequence[Job]) -> list[Row]:
 
 def _scores(jobs: Sequence[Job], draws: Sequence[Draw]) -> list[Scores]:
     pairs = list(zip(jobs, draws, strict=True))
-    if any(draw.period or trial.labelled.events for (trial, _), draw in pairs):
+    if any(trial.budget(cell).train_until or trial.labelled.events for trial, cell in jobs):
         return [
-            score_draw(cell.candidate.detector(cell.seed), trial.blind, draw, cell.seed)
+            score_draw(
+                detector=cell.candidate.detector(cell.seed),
+                graph=trial.blind,
+                budget=trial.budget(cell),
+                shown=draw.shown,
+                seed=cell.seed,
+            )
             for (trial, cell), draw in pairs
         ]
     requests = [

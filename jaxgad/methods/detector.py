@@ -278,7 +278,7 @@ class Detector:
 
     @property
     def calibration(self) -> Calibration | None:
-        return self.reference and self.reference.calibration
+        return None if self.reference is None else self.reference.calibration
 
     def with_calibration(self, calibration: Calibration) -> Self:
         return self._with(reference=replace(self._reference, calibration=calibration))

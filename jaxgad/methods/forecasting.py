@@ -224,9 +224,10 @@ def _with_probabilities(
     result: Result[Detector], held_out: HeldOut | None, base_rate: float, doubt: str = ""
 ) -> Result[Detector]:
     """The labels or a saved model give the curve's slope, and the base rate its height."""
+    curve = result.detector.calibration
     if held_out is not None:
         curve = Calibration.fit(held_out.scores, held_out.anomalous, held_out.weights)
-    elif (curve := result.detector.calibration) is None:
+    if curve is None:
         raise InputError(f"--base-rate needs labels to turn scores into probabilities. {doubt}")
     peers = result.scores[result.is_open]
     if held_out is not None:

@@ -103,7 +103,7 @@ class Result(Generic[Fitted]):
     def probabilities(self) -> Float[np.ndarray, " rows"] | None:
         """Of being anomalous, once `jaxgad.forecast` has been given a base rate."""
         curve = self.detector.calibration
-        return curve and expit(curve.log_odds(self.scores))
+        return None if curve is None else expit(curve.log_odds(self.scores))
 
     @property
     def metrics(self) -> Metrics | None:

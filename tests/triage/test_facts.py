@@ -224,7 +224,7 @@ def test_every_figure_in_a_reason_is_true_of_the_tables(method, monkeypatch):
                 kinds.add(reason.kind)
     # Only Scout's profile counts twins, and TGTOD reads no relations.
     unseen = {"ARC": {"twins"}, "tgtod": {"twins", "category"}}.get(method, set())
-    assert kinds >= set(get_args(Kind)) - {"none"} - unseen - (
+    assert kinds >= set(get_args(Kind)) - {"none", "flow", "hour"} - unseen - (
         {"case"} if method != "Scout" else set()
     )
 

@@ -65,7 +65,7 @@ class RelationalProfile:
         return {name: values.astype(np.float32) for name, values in found.items()}
 
     def _amounts(self, graph: Graph, sides: dict[str, "Side"]) -> Statistics:
-        found = {}
+        found: Statistics = {}
         for (name, given), size in zip(
             edge_amounts(graph, self.amounts.names).items(), self.amounts.sizes, strict=True
         ):
@@ -79,7 +79,7 @@ class RelationalProfile:
         return found
 
     def _categories(self, graph: Graph, sides: dict[str, "Side"]) -> Statistics:
-        total = sum(side.counts for side in sides.values()).clip(1)
+        total = (sides["out"].counts + sides["in"].counts).clip(1)
         return {
             f"share of {category.name} = {title}": sum(
                 side.sum(codes == code) for side in sides.values()
@@ -93,7 +93,8 @@ class RelationalProfile:
     def _times(self, graph: Graph, sides: dict[str, "Side"]) -> Statistics:
         if self.period is None:
             return {}
-        times, found = graph.check_timed("This model"), {}
+        times = graph.check_timed("This model")
+        found: Statistics = {}
         phases = self.period.phases(times)
         by_time = np.argsort(phases, kind="stable")
         gaps = {direction: side.gaps(phases, by_time) for direction, side in sides.items()}

@@ -265,8 +265,8 @@ class Graph:
     def check_nodes(self, method: str) -> None:
         if self.events is not None:
             raise InputError(
-                f"{method} scores nodes, and these rows are events. Use Scout, fitted to events; or "
-                "score their entities with --target. `jaxgad evaluate` compares any method on them."
+                f"{method} scores nodes, and these rows are events. Use Scout, fitted to events, "
+                "or score their entities with --target. `jaxgad evaluate` compares any method."
             )
 
     def check_static(self, method: str) -> None:

@@ -28,7 +28,7 @@ def admit(history: History, log: EventLog, graph: Graph) -> Arrival:
     if (is_old := log.ticks < history.earliest_scorable).any():
         raise InputError(
             f"{is_old.sum():,} events are from before {_moment(history.earliest_scorable, history)}"
-            ", which is further back than the model's history reaches. Leave them out, or fit again."
+            ", further back than the model's history reaches. Leave them out, or fit again."
         )
     kept = history.events(log.ids)
     is_seen, notes = kept.ticks != NEVER, []

@@ -20,7 +20,7 @@ LAST_EVENTS = 2
 def cases(
     history: History, log: EventLog, cutoffs: Ticks, events: Sequence[Int[np.ndarray, " events"]]
 ) -> Iterator[FeatureGroup]:
-    """Each event sees the labels known before its cutoff. `events` are its entities' earlier ones."""
+    """An event sees the labels known before its cutoff. `events` count its entities' past."""
     now, layout = log.ticks, history.layout
     moments = np.minimum(now - np.array([0, *layout.windows[1:]])[:, None], cutoffs)
     yield FeatureGroup(topic="clock", features=[log_age(now, history.last_verdict(cutoffs))])

@@ -42,7 +42,7 @@ class EventLog(NamedTuple):
         return len(self.ids)
 
     def take(self, rows: Any) -> "EventLog":
-        return EventLog(*(each[..., rows] for each in self))
+        return EventLog(*(np.ascontiguousarray(each[..., rows]) for each in self))
 
     def contents(self) -> Keys:
         keys = self.ticks

@@ -55,7 +55,10 @@ class EventFeatures:
 
     def build_indexes(self) -> None:
         """Now, and not in each of several threads."""
-        _ = self.history.build_indexes() if self.history.layout.is_timed else self._whole_table
+        if self.history.layout.is_timed:
+            self.history.build_indexes()
+        else:
+            _ = self._whole_table
 
     @cached_property
     def _whole_table(self) -> list[FeatureGroup]:

@@ -210,4 +210,4 @@ def _copy(
 ) -> None:
     if len(places := np.flatnonzero(chosen)):
         for theirs, own in zip(source, target, strict=True):
-            own[..., places] = theirs.take(rows[places], axis=-1)
+            own[..., places] = theirs[..., rows[places]]

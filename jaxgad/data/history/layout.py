@@ -42,7 +42,8 @@ class Layout:
     @classmethod
     def of(cls, graph: Graph, rows: Int[np.ndarray, " chosen"]) -> "Layout":
         """All that shapes a score comes from these rows, which are in order of time."""
-        assert (events := graph.events) is not None
+        events = graph.events
+        assert events is not None
         names, ticks = graph.columns.names or (), events.ticks
         amounts = [
             name

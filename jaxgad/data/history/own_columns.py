@@ -28,7 +28,7 @@ class OwnColumns:
 
     @classmethod
     def of(cls, graph: Graph, rows: Int[np.ndarray, " chosen"]) -> "OwnColumns":
-        """By these rows, which are in order of time. An entity with few values is a category too."""
+        """By these rows, in order of time. An entity with few values is a category too."""
         assert graph.events is not None
         ticks, levels = graph.events.ticks[rows], {}
         few = [

@@ -14,7 +14,6 @@ from jaxgad.data.history.event_log import MISSING, STEPS, EventLog
 from jaxgad.data.history.layout import Layout
 from jaxgad.data.history.tallies import Index, Source, Tally
 
-THREADED_EVENTS = 20_000
 # An index goes by its entity columns: one, a pair, or none for the whole table.
 Columns = tuple[int, ...]
 Indexes = Mapping[Columns, Source]
@@ -51,8 +50,7 @@ def value_count(layout: Layout, columns: Columns) -> int:
 
 
 def index_log(log: EventLog, layout: Layout, earlier: Sequence[Indexes]) -> dict[Columns, Index]:
-    each_of = in_threads if log.size > THREADED_EVENTS else lambda f, items: list(map(f, items))
-    pairs = each_of(lambda pair: Index.of(keys_of(log, pair), log.ticks), layout.pairs)
+    pairs = in_threads(lambda pair: Index.of(keys_of(log, pair), log.ticks), layout.pairs, log.size)
     indexes: dict[Columns, Index] = dict(zip(layout.pairs, pairs, strict=True))
     is_new_pair = {
         frozenset(pair): index.are_first([each[pair] for each in earlier])
@@ -68,7 +66,7 @@ def index_log(log: EventLog, layout: Layout, earlier: Sequence[Indexes]) -> dict
         return Index.of(keys_of(log, columns), log.ticks, [*moments, *partners])
 
     singles: list[Columns] = [(), *((column,) for column in range(len(layout.entities)))]
-    return indexes | dict(zip(singles, each_of(index, singles), strict=True))
+    return indexes | dict(zip(singles, in_threads(index, singles, log.size), strict=True))
 
 
 class Moments(NamedTuple):

@@ -124,7 +124,7 @@ Source = Totals | Index
 
 def tally(sources: Sequence[Source], keys: Keys, moments: Moments, values: int = 0) -> Tally:
     """Over all the sources. A blank key has no events."""
-    total = Tally.zeros(*moments.shape, values)
+    total = Tally.zeros(len(moments), len(keys), values)
     # Sorted keys are found several times faster.
     order = np.argsort(keys)
     order = order[keys[order] != BLANK]

@@ -30,7 +30,7 @@ class Members(NamedTuple):
     """Each event's entity, numbered from 1. Blanks are all number 0, and have no statistics."""
 
     numbers: Int[np.ndarray, " events"]
-    count: int
+    size: int
 
     @classmethod
     def of(cls, keys: np.ndarray) -> "Members":
@@ -39,23 +39,23 @@ class Members(NamedTuple):
 
     def sums(self, values: np.ndarray) -> Values:
         """For each event, over those of its entity."""
-        sums = np.bincount(self.numbers, values, self.count)
+        sums = np.bincount(self.numbers, values, self.size)
         sums[0] = 0
         return sums[self.numbers]
 
     def highest(self, counts: Values) -> Int[np.ndarray, " events"]:
         """For each event, one of its entity's with the highest count; itself if all are zero."""
-        rows, best = np.flatnonzero(counts), np.full(self.count, -1)
+        rows, best = np.flatnonzero(counts), np.full(self.size, -1)
         rows = rows[np.argsort(counts[rows], kind="stable")]
         best[self.numbers[rows]] = rows
         return np.where(best[self.numbers] < 0, np.arange(len(counts)), best[self.numbers])
 
     def medians(self, values: Values) -> Values:
-        keys, ordered = self._sorted(values)
-        starts = ordered.searchsorted(np.arange(self.count + 1) * ENTITY_STRIDE - ENTITY_STRIDE / 2)
+        _, ordered = self._sorted(values)
+        starts = ordered.searchsorted(np.arange(self.size + 1) * ENTITY_STRIDE - ENTITY_STRIDE / 2)
         counts, starts = np.diff(starts), starts[:-1]
         medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
-        medians -= np.arange(self.count) * ENTITY_STRIDE
+        medians -= np.arange(self.size) * ENTITY_STRIDE
         return np.where(counts > 0, medians, np.nan)[self.numbers]
 
     def places(self, values: Values) -> list[Values]:

@@ -118,7 +118,8 @@ def with_nodes(graph: Graph, tables: Sequence[EntityTable]) -> Graph:
         for field, blank in [("labels", UNKNOWN), ("split", NO_SPLIT)]:
             if (values := getattr(table, field)) is not None:
                 earlier = blank if getattr(graph, field) is None else getattr(graph, field)
-                graph = replace(graph, **{field: np.where(rows < 0, earlier, values[rows])})
+                joined: Any = np.where(rows < 0, earlier, values[rows])
+                graph = replace(graph, **{field: joined})
     return replace(graph, columns=_side_by_side(parts))
 
 

@@ -1,5 +1,7 @@
 """What an event table's remaining columns hold: amounts, flags, categories, or nothing to use."""
 
+import numpy as np
+
 from jaxgad.base.errors import examples
 from jaxgad.data.features.label_codings import TELLING_NAME
 from jaxgad.data.graph.columns import Columns
@@ -21,7 +23,9 @@ def event_columns(table: Table, numbers: NumberReader, schema: Schema) -> tuple[
 
     Constant columns stay, since one day's file may not show what a saved model needs of them.
     """
-    amounts, flags, categories, left_out = {}, {}, {}, []
+    amounts: dict[str, np.ndarray] = {}
+    flags: dict[str, np.ndarray] = {}
+    categories, left_out = {}, []
     in_file_order = dict(table.columns)
     coded, kept = (set(map(column_key, names)) for names in (schema.categorical, schema.keep))
     for key, column in in_natural_order(table):

@@ -88,7 +88,8 @@ def number_ids(listed: Column | None, ends: Sequence[Column], schema: Schema) ->
             each if each.type == pa.string() else each.cast(pa.large_string()) for each in values
         ]
     known = _Lookup.of(values[0].cast(pa.int64() if are_numbers else pa.large_string()))
-    lookups = [known, *in_threads(lambda each: _Lookup.of(each, known.others), values[1:])]
+    rows = max(map(len, values))
+    lookups = [known, *in_threads(lambda each: _Lookup.of(each, known.others), values[1:], rows)]
     distinct = [each.others.cast(known.others.type) for each in lookups]
     if not are_numbers:
         distinct = _respelled(distinct, schema)
@@ -112,7 +113,7 @@ def number_ids(listed: Column | None, ends: Sequence[Column], schema: Schema) ->
         return numbers.take(lookups[index].positions)
 
     ids = spelled.take(firsts[order]).to_numpy(zero_copy_only=False)
-    return Numbering(ids, in_threads(positions, range(len(columns))))
+    return Numbering(ids, in_threads(positions, range(len(columns)), rows))
 
 
 class _Lookup(NamedTuple):

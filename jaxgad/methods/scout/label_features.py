@@ -111,7 +111,7 @@ class LabelFeatures:
 
     def _channels(self, graph: Graph) -> Float[np.ndarray, "links channels"]:
         """The edges out, those in, the weights and each relation, as far as the graph has them."""
-        channels = [np.zeros((graph.neighbours.nnz, 0), np.float32)]
+        channels: list[AnyArray] = [np.zeros((graph.neighbours.nnz, 0), np.float32)]
         if self.relational is not None and self.relational.directed:
             ends, shape = (graph.src, graph.dst), graph.neighbours.shape
             sent = sp.csr_array((graph.src != graph.dst, ends), shape=shape).astype(np.int8)

@@ -11,7 +11,7 @@ from jaxgad.methods.scout.known_cases import KnownCases, spread_labels
 from jaxgad.methods.scout.network import Adaptation, Logits, NodeInputs, ScoutNetwork, adapted
 from jaxgad.nn.blocks import map_blocks
 from jaxgad.nn.forest import Forest, forest_sum
-from jaxgad.nn.numerics import AnyArray
+from jaxgad.nn.numerics import AnyArray, namespace
 from jaxgad.train.options import Params
 
 Context = Float[AnyArray, "2 width"]
@@ -26,7 +26,9 @@ class Regression(NamedTuple):
     offset: float
 
     def __call__(self, columns: Float[AnyArray, "rows columns"]) -> Float[AnyArray, " rows"]:
-        return (columns * self.slopes + abs(columns) * self.size_slopes).sum(1) + self.offset
+        return (columns * self.slopes + namespace(columns).abs(columns) * self.size_slopes).sum(
+            1
+        ) + self.offset
 
 
 class LabelModel(NamedTuple):

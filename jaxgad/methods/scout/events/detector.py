@@ -41,7 +41,7 @@ LEAST_FOR_DRIFT = 30
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EventScout(Detector):
-    """It carries a history. `score` leaves it alone, and the result's `detector` has the next one."""
+    """It carries a history. `score` leaves it alone; the result's `detector` has the next."""
 
     method_class: ClassVar[type[Method]] = EventMethod
     # The last `update`'s events. Scoring those next is no overlap, even if they have no ids.
@@ -54,7 +54,7 @@ class EventScout(Detector):
         return "scout"
 
     def update(self, graph: GraphLike, labels: Any, seed: int = 0) -> Self:
-        """A detector that also knows this table's events and these labels, of them or of earlier ones.
+        """A detector that also knows these events, and these labels of them or of earlier ones.
 
         What it has learned stays as it is, unless it knew no anomaly and this table has one.
         """
