@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# pymetis has no wheel for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
@@ -32,7 +33,7 @@ h100: .venv-h100/installed
 	@touch $@
 
 $(VENV)/installed: pyproject.toml requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jaxgad needs Python 3.11 or later: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "jaxgad needs Python 3.14 or later.")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable ".[test,lint]"
 	@touch $@

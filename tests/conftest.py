@@ -16,10 +16,7 @@ from jaxgad.cli.main import main
 install_import_hook("jaxgad.nn", "beartype.beartype")
 
 # The graphs here are tiny, so compiling is most of the time.
-QUICK_COMPILING = "--xla_backend_optimization_level=0"
-if jax.__version_info__ < (0, 11):  # JAX 0.12 no longer has this flag.
-    QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", QUICK_COMPILING)
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 # The workers already fill the cores, so threads within them would only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,14 +11,11 @@ import numpy as np
 from jaxgad.base.devices import spread
 from jaxgad.base.programs import Program, is_random_key, signature
 
-Tree = TypeVar("Tree")
-Item = TypeVar("Item")
-
 # Graphs are stacked up to these limits. Larger ones fill a device by themselves.
 MOST_STACKED_GRAPHS, MOST_STACKED_BYTES = 16, 2**26
 
 
-def stack(trees: Sequence[Tree]) -> Tree:
+def stack[Tree](trees: Sequence[Tree]) -> Tree:
     """Trees of one shape as one tree with a further first axis, on the host."""
 
     def stack_leaves(*leaves: Any) -> Any:
@@ -27,12 +24,12 @@ def stack(trees: Sequence[Tree]) -> Tree:
     return jax.tree.map(stack_leaves, *trees)
 
 
-def select(stacked: Tree, index: Any) -> Tree:
+def select[Tree](stacked: Tree, index: Any) -> Tree:
     """One entry of every array's first axis."""
     return jax.tree.map(lambda leaf: leaf[index], stacked)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     """The items with equal keys together, in order of first appearance."""
     groups = defaultdict(list)
     for item in items:
@@ -40,7 +37,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
     return list(groups.values())
 
 
-def map_stacked(function: Callable[..., Tree], *stacked: Any) -> Tree:
+def map_stacked[Tree](function: Callable[..., Tree], *stacked: Any) -> Tree:
     """`vmap` over the first axis, which is spread over the devices."""
     if len(jax.tree.leaves(stacked)[0]) > 1:
         return spread(jax.vmap(function), *stacked)
@@ -75,7 +72,7 @@ def map_calls(
     return [results[call] for call in range(len(calls))]
 
 
-def _run_grid(
+def _run_grid[Tree](
     function: Callable[..., Tree], shared: Any, grid: Sequence[Sequence[tuple[Any, Any]]]
 ) -> Tree:
     """The results, with an axis of graphs and one of draws."""
@@ -88,12 +85,12 @@ def _run_grid(
 
 
 @Program
-def _over_draws(function: Callable[..., Tree], shared: Any, graph: Any, draws: Any) -> Tree:
+def _over_draws[Tree](function: Callable[..., Tree], shared: Any, graph: Any, draws: Any) -> Tree:
     return map_stacked(lambda _, draw: function(shared, graph, draw), *draws)
 
 
 @Program
-def _over_graphs(function: Callable[..., Tree], shared: Any, graphs: Any, draws: Any) -> Tree:
+def _over_graphs[Tree](function: Callable[..., Tree], shared: Any, graphs: Any, draws: Any) -> Tree:
     over_draws = partial(_over_draws.function, function, shared)
     if jax.default_backend() != "cpu":
         return map_stacked(over_draws, graphs, draws)

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, PartitionSpec
-
-Tree = TypeVar("Tree")
 
 AXIS = "jaxgad"
 
@@ -27,7 +25,7 @@ def chosen_devices() -> Iterator[None]:
         yield
 
 
-def spread(function: Callable[..., Tree], *stacked: Any) -> Tree:
+def spread[Tree](function: Callable[..., Tree], *stacked: Any) -> Tree:
     """`function(*stacked)`, with each of the `chosen_devices` taking a part of the first axis.
 
     The function must treat the entries of that axis independently. Where calls nest, as seeds

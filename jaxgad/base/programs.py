@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Hashable
 from functools import update_wrapper
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
-
-Returned = TypeVar("Returned")
 
 
 class Static:
@@ -59,7 +57,7 @@ def to_device(tree: Any) -> Any:
     return jax.tree.map(lambda x: jax.device_put(x) if isinstance(x, np.ndarray) else x, tree)
 
 
-class Program(Generic[Returned]):
+class Program[Returned]:
     """A compiled function. Arrays and floats among its arguments are traced; the rest is static.
 
     So a new width or module compiles it again, and a new learning rate does not.
@@ -89,7 +87,7 @@ class Program(Generic[Returned]):
         return static, arrays[:first], arrays[first:]
 
 
-class HostOrDevice(Program[Returned]):
+class HostOrDevice[Returned](Program[Returned]):
     """A function that is written for NumPy and JAX alike, and runs where its arrays are.
 
     A small graph stays on the host, since compiling would take far longer than computing.

@@ -7,18 +7,16 @@ import math
 from copy import copy
 from dataclasses import MISSING, field, fields, is_dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 from jaxgad.base.errors import InputError, examples
-
-T = TypeVar("T")
 
 Precision = Literal["default", "high", "highest"]
 PRECISION_HELP = "Matrix products on an accelerator: high is TF32 on a GPU, highest is float32."
 TRAINING_SETTINGS = ("epochs", "patience", "learning_rate", "weight_decay")
 
 
-def setting(
+def setting[T](
     default: T, help: str, least: float = -math.inf, most: float = math.inf, option: str = ""
 ) -> T:
     """A dataclass field, with its help text, inclusive bounds, and any other name as an option."""
@@ -52,7 +50,7 @@ def check_seed(seed: int) -> None:
     check_number("seed", seed, int, 0, 2**31 - 1)
 
 
-def with_default_host_settings(settings: T) -> T:
+def with_default_host_settings[T](settings: T) -> T:
     """The settings, with those that no compiled program reads at their defaults.
 
     A class names those in `host_settings`. Changing one then costs no compilation.

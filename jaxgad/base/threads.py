@@ -3,15 +3,11 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
-from typing import TypeVar
 
 MOST_THREADS, LEAST_ROWS = 8, 20_000
 
-Item = TypeVar("Item")
-Returned = TypeVar("Returned")
 
-
-def in_threads(
+def in_threads[Item, Returned](
     function: Callable[[Item], Returned], items: Iterable[Item], rows: int | None = None
 ) -> list[Returned]:
     """`rows` is the size of an item, if known. Starting threads takes longer than small work."""

@@ -1,7 +1,7 @@
 """The last graph's preparation, kept for as long as that graph lives."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import jax
@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxgad.data.graph.graph import Graph
 
-Prepared = TypeVar("Prepared")
-
 _kept: WeakKeyDictionary[Graph, tuple[Hashable, Any]] = WeakKeyDictionary()
 
 
-def last_preparation(graph: Graph, key: Hashable, prepare: Callable[[], Prepared]) -> Prepared:
+def last_preparation[Prepared](
+    graph: Graph, key: Hashable, prepare: Callable[[], Prepared]
+) -> Prepared:
     """`prepare()`, unless the last call had this graph and key, on these devices."""
     key = key, _checksum(graph), jax.sharding.get_mesh(), jax.config.jax_default_device  # type: ignore[attr-defined]
     kept_key, prepared = _kept.get(graph, (None, None))

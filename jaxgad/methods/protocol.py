@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jraph
@@ -21,7 +21,7 @@ from jaxgad.data.graph.randomness import key_of, seed_of
 from jaxgad.data.graph.slots import Slots
 from jaxgad.train.options import History, Params, Trained, TrainingOptions
 
-Batch: TypeAlias = jraph.GraphsTuple
+type Batch = jraph.GraphsTuple
 BatchLabels = Int[np.ndarray, " nodes"]
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxgad.base.errors import InputError, reading
 from jaxgad.methods.detector import Detector
@@ -11,8 +11,6 @@ from jaxgad.methods.protocol import Method
 from jaxgad.methods.saving import restore_fields
 from jaxgad.storage.checkpoint import load_checkpoint
 from jaxgad.storage.code import MissingCodeError, full_name
-
-Factory = TypeVar("Factory", bound=Callable[[], Any])
 
 ENTRY_POINTS = "jaxgad.methods"
 # Each is imported only when it is used.
@@ -34,7 +32,7 @@ SAVED_ONLY = {
 _registered: dict[str, Callable[[], Any]] = {}
 
 
-def register(factory: Factory, name: str | None = None) -> Factory:
+def register[Factory: Callable[[], Any]](factory: Factory, name: str | None = None) -> Factory:
     """Give a method a name in sweeps and saved models. It also serves as a class decorator.
 
     Args:

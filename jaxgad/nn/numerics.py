@@ -1,6 +1,6 @@
 """Small operations on rows, most of which give NaN at zero in their plain form."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 # In a function that takes these, NumPy arrays stay on the host and JAX's on their device.
-AnyArray: TypeAlias = Array | np.ndarray
+type AnyArray = Array | np.ndarray
 
 TINY = 1e-16
 # A logit that softmax ignores. Unlike -inf, a whole row of them gives no NaN.

@@ -1,12 +1,9 @@
 """Parts of a model that cost further fits or scorings, which most runs never need."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
-class Deferred(Generic[Value]):
+class Deferred[Value]:
     """A value that is computed when it is first read, or when the model is saved."""
 
     def __init__(self, source: Callable[[], Value] | Value) -> None:

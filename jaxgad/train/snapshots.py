@@ -4,7 +4,6 @@ import logging
 import os
 import time
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import jax
 import numpy as np
@@ -12,14 +11,12 @@ import numpy as np
 from jaxgad.base.errors import InputError
 from jaxgad.storage.checkpoint import MANIFEST, check_destination, load_checkpoint, save_checkpoint
 
-Run = TypeVar("Run")
-
 SECONDS_BETWEEN = 5.0
 
 log = logging.getLogger(__name__)
 
 
-class Snapshots(Generic[Run]):
+class Snapshots[Run]:
     """A folder with the latest snapshot of the run whose data and settings give `identity`."""
 
     def __init__(self, folder: str | os.PathLike[str], identity: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -30,11 +30,9 @@ from jaxgad.triage.suggestions import suggest
 if TYPE_CHECKING:
     import pandas as pd
 
-Fitted = TypeVar("Fitted", bound=FittedDetector, covariant=True)
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Generic[Fitted]):
+class Result[Fitted: FittedDetector]:
     """Scores, and what produced them.
 
     Attributes:

@@ -32,7 +32,7 @@ def test_the_curve_is_scikit_learns():
     labels = RNG.random(5000) < expit(1.5 * scores - 2)
     found, expected = (
         Calibration.fit(scores, labels, weights),
-        LogisticRegression(C=1e3).fit(scores[:, None], labels, weights),
+        LogisticRegression(alpha=1e-3).fit(scores[:, None], labels, weights),
     )
     assert_allclose(
         [found.slope, found.offset], [expected.coef_.item(), expected.intercept_.item()], rtol=0.01

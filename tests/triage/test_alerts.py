@@ -55,11 +55,12 @@ NOISY = replace(
 @pytest.mark.parametrize("method", ["scout", "arc"])
 def test_the_rate_holds_on_normals_that_were_not_shown(method, request):
     budget, rates = jaxgad.Budget(normals=200, anomalies=100), []
-    for seed in range(3):
+    for seed in range(6):
         shown, judged = budget.draw(NOISY, seed)
         result = request.getfixturevalue(method).score(NOISY, shown, seed)
         rates.append(result.with_alerts(false_positive_rate=0.05).flags[judged == 0].mean())
-    assert 0.03 < np.mean(rates) < 0.07
+    # One draw's rate varies by 0.015, and thresholds lean to too few alerts.
+    assert 0.02 < np.mean(rates) < 0.065
 
 
 def test_a_large_tie_at_the_cut_is_not_flagged(scout):

@@ -5,7 +5,7 @@ small one stays on the host, without padding, until it becomes a batch.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jraph
@@ -27,8 +27,6 @@ from jaxgad.nn.projection import Projection
 LARGE_NODES, LARGE_LINKS = 50_000, 2**21
 # Padding makes a tiny graph cost about as much as one of this size.
 LEAST_COUNTED_ROWS = 2048
-
-Item = TypeVar("Item")
 
 
 class NodeOrder(NamedTuple):
@@ -129,7 +127,7 @@ def project_nodes(batch: jraph.GraphsTuple, projection: Projection) -> AnyArray:
     return projection(batch.nodes) * node_mask(batch)[:, None]
 
 
-def in_small_groups(
+def in_small_groups[Item](
     items: Iterable[Item], graph_of: Callable[[Any], Graph | None] = lambda graph: graph
 ) -> Iterator[list[Item]]:
     """Runs of graphs that together are no larger than one large graph, which comes alone."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from jaxtyping import Float, Int, Shaped
 
-Matrix: TypeAlias = Float[np.ndarray, "rows columns"] | sp.csr_array
+type Matrix = Float[np.ndarray, "rows columns"] | sp.csr_array
 
 
 def to_dense(matrix: Matrix) -> Float[np.ndarray, "rows columns"]:

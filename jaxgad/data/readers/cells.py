@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -12,7 +12,7 @@ from jaxtyping import Int
 
 from jaxgad.base.limits import check_limit
 
-Places: TypeAlias = Int[np.ndarray, " rows"] | range
+type Places = Int[np.ndarray, " rows"] | range
 # As pandas saves a list or an array in a CSV file.
 PRINTED_VECTOR = re.compile(r"\[ *-?\d+\.[-+\d.e,\s]*\]")
 

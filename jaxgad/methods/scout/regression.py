@@ -36,7 +36,7 @@ def fit_regression(rows: TrainingRows) -> Regression:
         shifts = np.abs(centred[anomalous].mean(0)) / (centred[~anomalous].std(0) + 0.2)
         relevance = (shifts + 0.3) ** RELEVANCE_POWER
         scales = (emphasis[used] * relevance / np.sqrt(np.mean(relevance**2))).astype(np.float32)
-        model = LogisticRegression(C=STRENGTH / len(used) ** 0.5, max_iter=MOST_STEPS)
+        model = LogisticRegression(alpha=len(used) ** 0.5 / STRENGTH, max_iter=MOST_STEPS)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit(centred * scales, anomalous, weights)
         slopes[used] = model.coef_[0] * scales

@@ -81,7 +81,7 @@ def _fit_regression(examples: Examples) -> Learner:
         centres=sample.mean(axis=0).filled(0).astype(np.float32),
         scales=sample.std(axis=0).filled(0).astype(np.float32) + np.float32(0.05),
     )
-    model = LogisticRegression(C=STRENGTH / features.shape[1] ** 0.5, max_iter=MOST_STEPS)
+    model = LogisticRegression(alpha=features.shape[1] ** 0.5 / STRENGTH, max_iter=MOST_STEPS)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         thinned = weights[rows] * np.where(anomalous[rows], 1, step)
         model.fit(scaling.standardised(features[rows]), anomalous[rows], thinned)
