@@ -45,6 +45,10 @@ class EventTable(NamedTuple):
         graph = jaxgad.read_graph(frame, schema=schema)
         return cls(frame, schema, graph, jaxgad.read_labels(folder / "labels.parquet", graph))
 
+    @property
+    def labelled(self) -> Graph:
+        return replace(self.graph, labels=self.labels)
+
     def budgets(self) -> dict[str, jaxgad.Budget]:
         is_timed = self.graph.events is not None and self.graph.events.times is not None
         return {
@@ -105,13 +109,12 @@ def scorers(table: EventTable) -> dict[str, Callable[[Labels, int], Scores]]:
 
 def cells(folder: Path, methods: list[str] | None, seeds: int) -> Iterator[dict[str, Any]]:
     table = EventTable.read(folder)
-    labelled = replace(table.graph, labels=table.labels)
     for method, score in scorers(table).items():
         for title, budget in table.budgets().items():
             if (title == "none" and method != "scout") or (methods and method not in methods):
                 continue
             for seed in range(seeds):
-                shown, judged = budget.draw(labelled, seed)
+                shown, judged = budget.draw(table.labelled, seed)
                 shown = np.full_like(shown, UNKNOWN) if title == "none" else shown
                 metrics = jaxgad.measure(score(shown, seed), judged)._asdict()
                 yield {"graph": folder.name, "method": method, "budget": title, **metrics}

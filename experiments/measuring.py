@@ -13,7 +13,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 BASELINE = Path(__file__).parent / "baseline"
-TITLES = ("Job", "PyTorch", "jaxgad", "Ratio", "Peak memory")
+TITLES = ("Job", "Peer", "jaxgad", "Ratio", "Peak memory")
 
 
 class Run(NamedTuple):
@@ -35,6 +35,7 @@ class Bench:
     scratch: Path
     repeats: int
     seed: int
+    snap_python: Path | None = None
 
     def shape(self, name: str, scale: float = 1.0) -> Path:
         """A random graph with the size of a published benchmark."""

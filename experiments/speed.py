@@ -12,7 +12,15 @@ from typing import Annotated
 
 import typer
 
-from experiments import arc_speed, command_speed, scaling, stages, table_speed, tgtod_speed
+from experiments import (
+    arc_speed,
+    command_speed,
+    event_speed,
+    scaling,
+    stages,
+    table_speed,
+    tgtod_speed,
+)
 from experiments.measuring import TITLES, Bench
 from experiments.tables import print_table
 
@@ -23,6 +31,9 @@ SUITES = {
     "tgtod-scale": tgtod_speed.scale,
     "tgtod-train": tgtod_speed.training,
     "tables": table_speed.tables,
+    "event-features": event_speed.features,
+    "event-stream": event_speed.stream,
+    "event-scale": event_speed.scale,
     "commands": command_speed.commands,
     "sweeps": command_speed.sweeps,
     "reports": command_speed.reports,
@@ -39,13 +50,16 @@ def main(
     scratch: Annotated[Path | None, typer.Option(help="Keep generated graphs here.")] = None,
     repeats: int = 3,
     seed: int = 0,
+    snap_python: Annotated[
+        Path | None, typer.Option(help="A Python with Snap ML, which has no build for 3.14.")
+    ] = None,
 ) -> None:
     if unknown := set(suites or ()) - set(SUITES):
         raise typer.BadParameter(f"No suite {unknown.pop()!r}; choose from {', '.join(SUITES)}.")
     if data is None:
         typer.echo("Without --data, the jobs on real graphs are left out.", err=True)
     with tempfile.TemporaryDirectory() as temporary:
-        bench = Bench(data, scratch or Path(temporary), repeats, seed)
+        bench = Bench(data, scratch or Path(temporary), repeats, seed, snap_python)
         for suite in suites or SUITES:
             print_table(stages.TITLES if suite == "stages" else TITLES, SUITES[suite](bench))
 

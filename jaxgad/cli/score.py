@@ -95,7 +95,7 @@ def score(
     """Rank every node of a graph or every event of a table, most anomalous first."""
     from jaxgad.base.progress import progress_bar
     from jaxgad.cli.outputs import check_outputs
-    from jaxgad.data.graph.graph import ANOMALOUS
+    from jaxgad.data.graph.graph import ANOMALOUS, UNKNOWN
     from jaxgad.methods.registry import default_detector
     from jaxgad.storage.checkpoint import check_destination
 
@@ -139,7 +139,8 @@ def score(
         result = detector.score(data, known, seed)
         if alerts is not None or false_positive_rate is not None:
             result = result.with_alerts(alerts, false_positive_rate=false_positive_rate)
-        has_queue = known is not None and result.flags is not None
+        has_labels = result.labels is not None and (result.labels != UNKNOWN).any()
+        has_queue = has_labels and result.flags is not None
         if base_rate is not None or (has_queue if forecast is None else forecast):
             advance("cross-validating")
             result = jaxgad.forecast(result, base_rate)

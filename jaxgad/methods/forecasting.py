@@ -27,6 +27,8 @@ REACH, LEAST_NEAR, LEAST_TOP = 3, 40, 10
 LEAST_UNEVENNESS, BY_CHANCE = 0.1, 1.95
 # So they are if these top shares of the open cases hold this many times more or fewer of them.
 TOP_SHARES, LEAST_RATIO = np.array([0.02, 0.1]), 1.3
+# They are not if, for each of them, fewer than this many events of their time have none.
+FEW_LEFT_OUT = 0.1
 
 Weights = Float[np.ndarray, " labelled"]
 
@@ -112,10 +114,18 @@ def _open_rate(result: Result, base_rate: float) -> float:
 def _too_selective(result: Result, held_out: HeldOut, base_rate: float | None) -> str | None:
     """A random sample has the scores and the degrees of the open cases."""
     degrees = result.graph.degrees[result.graph.nodes_of(np.arange(result.graph.num_rows))]
-    weights, open_scores = held_out.weights / held_out.weights.sum(), result.scores[result.queue]
+    weights, peers = held_out.weights / held_out.weights.sum(), result.queue
+    if result.graph.events is not None:
+        # Labels always lag. What counts is how they were chosen among the events of their time.
+        ticks = result.graph.events.ticks
+        start, end = ticks[held_out.rows].min(), ticks[held_out.rows].max()
+        peers = peers[(start <= ticks[peers]) & (ticks[peers] <= end)]
+        if len(peers) < FEW_LEFT_OUT * len(held_out.rows):
+            return None
+    open_scores = result.scores[peers]
     if not (
         _is_uneven(held_out.scores, weights, open_scores)
-        or _is_uneven(degrees[held_out.rows], weights, degrees[result.queue])
+        or _is_uneven(degrees[held_out.rows], weights, degrees[peers])
         or _differs_at_top(held_out.scores, weights, open_scores)
     ):
         return None

@@ -16,6 +16,8 @@ from jaxgad.methods.reference import Ties, map_quantiles
 
 # Half of many labels teach about as much as all of them, so fewer folds then suffice.
 FOLDS, MANY_LABELS, LEAST_UNLABELLED = 5, 4000, 100
+# With this many of each class, the latest timed events alone are held out.
+ENOUGH_LATEST = 50
 
 # From several draws of labels, each with its seed, to the scores of each.
 Scorer = Callable[[Sequence[Any], Sequence[int]], Sequence[Scores]]
@@ -56,7 +58,7 @@ def cross_fitted_scores(
 ) -> Scores:
     """The chosen rows of both classes, on the scale of any `scores`. The others are NaN.
 
-    So are the earlier of very many timed events.
+    So are the earlier of many timed events.
     """
     folds, found = _folds(graph, labels, chosen), np.full(graph.num_rows, np.nan, np.float32)
     for fold, (_, mapped) in zip(
@@ -75,7 +77,8 @@ def _folds(graph: Graph, labels: Labels, chosen: Bool[np.ndarray, " rows"]) -> l
         return [rows[start::count] for start in range(count)]
     # A stretch of time lacks fresh labels, as the future will.
     stretches = np.array_split(rows[np.argsort(graph.events.ticks[rows], kind="stable")], count)
-    return stretches[-1:] if len(rows) > 10 * MANY_LABELS else stretches
+    is_enough = has_many and np.bincount(labels[stretches[-1]], minlength=2).min() >= ENOUGH_LATEST
+    return stretches[-1:] if is_enough else stretches
 
 
 def _score_folds(

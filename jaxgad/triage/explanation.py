@@ -42,7 +42,7 @@ def explain(result: Result, top: int | None = None) -> Result:
     if result.graph.events is not None:
         least = LEAST_EFFECT * float(result.scores.std())
         causes = event_causes(result, rows, _ordinary_rows(result, None), least)
-        return replace(result, reasons=[_strongest(each) or (NO_CAUSE,) for each in causes])
+        return replace(result, reasons=[_strongest(_varied(c)) or (NO_CAUSE,) for c in causes])
     trials, no_cause = _suspicions(result, rows)
 
     whole = result.detector.with_fixed_period(result.graph)
@@ -90,6 +90,12 @@ def _ordinary_rows(result: Result, kind: str | None) -> np.ndarray:
     among = result.graph.is_kind(kind)
     among[result.order[among[result.order]][: among.sum() // 10]] = False
     return result.graph.sample(ORDINARY_ROWS, stream("ordinary"), among)
+
+
+def _varied(reasons: list[Reason]) -> list[Reason]:
+    """A user, its card and its device often tell the same, so each figure is told once."""
+    by_effect = sorted(reasons, key=lambda reason: reason.effect)
+    return list({(each.kind, each.value): each for each in by_effect}.values())
 
 
 def _strongest(reasons: list[Reason]) -> tuple[Reason, ...]:

@@ -1,6 +1,6 @@
 """All the features of a graph's events, in blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxgad.base.threads import in_threads
 from jaxgad.data.graph.events import Ticks
 from jaxgad.data.graph.graph import Graph
 from jaxgad.data.history.cases import cases
@@ -18,6 +19,9 @@ from jaxgad.data.history.habits import habits
 from jaxgad.data.history.history import History
 from jaxgad.data.history.own_columns import OwnColumns
 from jaxgad.data.history.whole_table import whole_table
+
+# Features exist for one block at a time.
+BLOCK_EVENTS = 2**15
 
 Rows = Int[np.ndarray, " chosen"]
 Matrix = Float[np.ndarray, "chosen features"]
@@ -53,12 +57,19 @@ class EventFeatures:
     def matrix(self, rows: Rows, staleness: Ticks | int = 0) -> "FeatureMatrix":
         return FeatureMatrix.of(list(self.groups(rows, staleness)), len(rows), self.own is not None)
 
-    def build_indexes(self) -> None:
-        """Now, and not in each of several threads."""
+    def in_blocks(self, function: Callable[[Rows], np.ndarray]) -> np.ndarray:
+        """Its value for every row. It gets them in order of time, so that look-ups lie close."""
+        order = np.argsort(self.log.ticks, kind="stable")
+        blocks = np.array_split(order, len(order) // BLOCK_EVENTS + 1)
+        # Now, and not in each of several threads.
         if self.history.layout.is_timed:
             self.history.build_indexes()
         else:
             _ = self._whole_table
+        found = np.concatenate(in_threads(function, blocks, len(order)))
+        values = np.empty_like(found)
+        values[order] = found
+        return values
 
     @cached_property
     def _whole_table(self) -> list[FeatureGroup]:

@@ -120,13 +120,18 @@ def varies_freely(values: Float[np.ndarray, " events"], ticks: Ticks) -> bool:
     return bool((lowest[1:] < highest[:-1]).any())
 
 
+def lacking_column(name: str) -> InputError:
+    remedy = " Give the table of those entities again, with --nodes." * ("." in name)
+    return InputError(f"The model needs the column {name!r}; the table lacks it.{remedy}")
+
+
 def column_values(graph: Graph, name: str) -> Float[np.ndarray, " rows"]:
     """A fitted numeric column, even where this file's few values made it look like codes."""
     columns = graph.columns
     if name in (names := columns.names or ()):
         return columns.numbers[:, names.index(name)]
     if name not in columns.categories:
-        raise InputError(f"The model needs the column {name!r}; the table lacks it.")
+        raise lacking_column(name)
     codes, levels = columns.categories[name]
     try:
         return np.append(levels.astype(float), np.nan)[codes]

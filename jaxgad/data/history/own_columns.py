@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
-from jaxgad.base.errors import InputError
 from jaxgad.data.features.categories import fit_levels, numbers_as_categories
 from jaxgad.data.graph.columns import Categories
 from jaxgad.data.graph.events import TICKS
@@ -14,7 +13,7 @@ from jaxgad.data.graph.graph import Graph
 from jaxgad.data.graph.times import DAY, HOUR
 from jaxgad.data.history.event_log import logarithm_of
 from jaxgad.data.history.feature_groups import FeatureGroup
-from jaxgad.data.history.layout import Layout, column_values, varies_freely
+from jaxgad.data.history.layout import Layout, column_values, lacking_column, varies_freely
 
 MOST_LEVELS = 32
 
@@ -75,4 +74,4 @@ def _categories(graph: Graph, name: str, rows: Int[np.ndarray, " chosen"]) -> Ca
     for each in graph.events.entities:
         if each.name == name:
             return Categories(each.codes[rows], each.ids.astype(str).astype(object))
-    raise InputError(f"The model needs the column {name!r}; the table lacks it.")
+    raise lacking_column(name)

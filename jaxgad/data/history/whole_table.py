@@ -166,7 +166,8 @@ def _cases(history: History, log: EventLog, members: list[Members]) -> Iterator[
             surprisal=CASE_SURPRISAL * anomalies / (counts + 1),
         )
         for other in layout.others(column):
-            shares, cases, partners = np.zeros(log.size), *np.zeros((2, log.size), np.int64)
+            shares = np.zeros(log.size)
+            cases, partners = np.zeros((2, log.size), np.int64)
             for fold in range(FOLDS):
                 is_shown = (labels == ANOMALOUS) & (folds != fold)
                 theirs, rows = members[other].sums(is_shown), np.flatnonzero(folds == fold)

@@ -62,6 +62,17 @@ def read_dates(column: Column, schema: Schema) -> Datetimes | None:
     return column.per_row(_parse(column, schema), "NaT")
 
 
+def shown_date_order(column: Column, moments: Datetimes) -> str | None:
+    """Whether the texts that were read as these moments put the day or the month first."""
+    if not column.is_text or moments.dtype.kind != "M":
+        return None
+    # The text's own time zone may be a day behind.
+    days = moments.astype("datetime64[D]") - moments.astype("datetime64[M]")
+    telling = column.values.filter(days > np.timedelta64(13, "D"))[:1].to_pylist()
+    match = DAY_AND_MONTH.match(telling[0]) if telling else None
+    return _day_order([match[0]]) if match else None
+
+
 def _parse(column: Column, schema: Schema) -> Datetimes:
     """One datetime for each of the column's distinct texts."""
     texts = pc.utf8_trim_whitespace(column.distinct[0]).cast(pa.string())

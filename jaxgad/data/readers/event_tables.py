@@ -13,11 +13,19 @@ from jaxgad.data.graph.events import EVENT, TICKS, EntityColumn, Events
 from jaxgad.data.graph.graph import Graph
 from jaxgad.data.graph.linking import link_entities
 from jaxgad.data.graph.times import Times
+from jaxgad.data.readers.dates import shown_date_order
 from jaxgad.data.readers.entity_tables import read_entity_tables, with_entity_columns, with_nodes
 from jaxgad.data.readers.event_columns import event_columns
 from jaxgad.data.readers.event_labels import KNOWN_AT, read_known_at
 from jaxgad.data.readers.feature_columns import leave_out_nested
-from jaxgad.data.readers.ids import joined_ids, lacking, number_ids, pop_ids, without_point_zero
+from jaxgad.data.readers.ids import (
+    exact_ids,
+    joined_ids,
+    lacking,
+    number_ids,
+    pop_ids,
+    without_point_zero,
+)
 from jaxgad.data.readers.label_values import parse_labels, parse_split
 from jaxgad.data.readers.numbers import NumberReader
 from jaxgad.data.readers.other_lines import skip_among_edges
@@ -61,7 +69,7 @@ def read_event_table(
     )
     if known_at is not None:
         events = replace(events, stated_known_at=read_known_at(known_at, numbers, events, schema))
-    options = schema.options()
+    options = schema.options() | _settled_options(schema, table, time_column, times)
     if time_column is not None and column_key(time_column.name) != column_key(schema.time_column):
         table.notes.append(f"Took the column {time_column.name!r} as the events' time.")
         options["time_column"] = time_column.name
@@ -85,6 +93,20 @@ def read_event_table(
         return with_nodes(link_entities(graph, target), described)
     graph = with_entity_columns(graph, described)
     return graph if times else replace(graph, notes=(*graph.notes, WITHOUT_TIMES))
+
+
+def _settled_options(
+    schema: Schema, table: Table, time_column: Column | None, times: Times | None
+) -> dict[str, Any]:
+    """What this table has shown, and what one day's few values might not."""
+    settled: dict[str, Any] = {
+        option: [*dict.fromkeys([*getattr(schema, option), *names])]
+        for option, role in [("amount", "amount"), ("categorical", "category")]
+        if (names := [each.column for each in table.roles if each.role == role])
+    }
+    if time_column and times and (order := shown_date_order(time_column, times.values)):
+        settled["date_order"] = order
+    return settled
 
 
 def _check_named_columns(
@@ -156,6 +178,8 @@ def _numbered(columns: Sequence[Column], schema: Schema) -> tuple[np.ndarray, li
             return column
         return replace(column, values=without_point_zero(column.values))
 
+    if len(columns) == 1 and len(columns[0].values) == 1 and not columns[0].is_text:  # One event.
+        return exact_ids(columns[0]).to_numpy(), [np.zeros(1, np.int32)]
     ids, positions = number_ids(None, list(map(respelled, columns)), schema)
     return ids, positions[1:]
 

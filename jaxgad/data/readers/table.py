@@ -1,5 +1,6 @@
 """One table, with its columns found by name."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -29,11 +30,17 @@ from jaxgad.data.readers.table_sources import read_cells
 
 # What pandas and R call a saved row number, which says nothing of the node.
 ROW_NUMBERS = ("", "unnamed:_0", "__index_level_0__")
+FEW_TEXTS = 2
 
 Mask = Bool[np.ndarray, " rows"]
 
 
 def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Bool[np.ndarray, " texts"]:
+    if len(texts) <= FEW_TEXTS and r"\p" not in pattern:
+        # Arrow compiles the pattern at every call. On plain ASCII, Python's patterns mean the same.
+        few = texts.to_pylist()
+        if all(text is not None and text.isascii() and text.isprintable() for text in few):
+            return np.array([re.search(pattern, text) is not None for text in few], bool)
     return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 

@@ -36,7 +36,7 @@ from jaxgad.triage.result import Result
 
 log = logging.getLogger(__name__)
 
-LEAST_FOR_DRIFT = 30
+LEAST_FOR_DRIFT, LATEST_SHARE, LEAST_LATEST = 30, 0.2, 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,12 +70,13 @@ class EventScout(Detector):
         if self.state.own is not None or not (every == ANOMALOUS).any():
             return self._with(state=self.state._replace(history=history), updated_with=checksum)
         state, features = fit_events(features.graph, every, seed, self.method.trees_from, history)
-        quantiles, old = quantiles_of(self._scores(state, features)), self._reference
+        latest, old = _latest(self._scores(state, features), graph), self._reference
+        quantiles = quantiles_of(latest)
         threshold = old.threshold and float(np.interp(old.threshold, old.quantiles, quantiles))
         reference = replace(
             old,
             quantiles=quantiles,
-            rows=graph.num_rows,
+            rows=len(latest),
             threshold=threshold,
             normal_scores=Deferred(quantiles[:0]),
             calibration=None,
@@ -184,6 +185,12 @@ class EventScout(Detector):
             learned,
         )
 
+    def _fitted(self, request: Request, outcome: Outcome, learned_before: Any = False) -> Self:
+        fitted = super()._fitted(request, outcome, learned_before)
+        latest = _latest(outcome.scores, outcome.prepared.graph)
+        reference = replace(fitted._reference, quantiles=quantiles_of(latest), rows=len(latest))
+        return fitted._with(reference=reference)
+
     def _known_rows(self, graph: Graph, rows: Bool[np.ndarray, " rows"]) -> KnownRows:
         """The history knows them."""
         return super()._known_rows(graph, np.zeros_like(rows))
@@ -203,3 +210,11 @@ class EventScout(Detector):
     @property
     def _summary(self) -> str:
         return f"{self._history.size:,} events kept" if self.fitted else "for events"
+
+
+def _latest(scores: Scores, graph: Graph) -> Scores:
+    """A table's first events have no history, so the next file's scores resemble its last ones."""
+    assert graph.events is not None
+    ticks = graph.events.ticks
+    count = min(max(LEAST_LATEST, round(LATEST_SHARE * len(ticks))), len(ticks))
+    return scores[ticks >= np.partition(ticks, -count)[-count]]

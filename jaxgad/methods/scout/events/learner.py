@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float
 
+from jaxgad.data.graph.randomness import stream
 from jaxgad.methods.scikit_trees import limited_threads
 from jaxgad.methods.scout.trees import BINS, CLEARANCE, FEW, LEAVES, MANY, Grown, as_forest, bins
 from jaxgad.nn.forest import Forest, forest_sum
@@ -19,6 +20,8 @@ FOREST_SHARES = ((4, 10, 200), (0, 0.4, 0.85))
 SURPRISAL_WEIGHTS = ((1, 10, 100), (1, 0.3, 0))
 STRENGTH, MOST_DEVIATIONS, MOST_STEPS, MOST_REGRESSED = 1.0, 4.0, 60, 30_000
 ROUNDS = 160
+# The trees get this many of the normals that look most suspect, and as many of the others.
+LEAST_GROWN, GROWN_PER_ANOMALY = 6000, 2
 
 Features = Float[AnyArray, "events features"]
 
@@ -60,7 +63,7 @@ def fit_learner(examples: Examples, anomalies: int, seed: int, with_trees: bool)
     share = float(np.interp(anomalies, *FOREST_SHARES)) * with_trees
     with limited_threads(len(examples.weights)):
         regression = _fit_regression(examples)
-        forest = _grow_forest(examples, seed) if share else None
+        forest = _grow_forest(_thinned(examples, regression, seed), seed) if share else None
     return regression._replace(
         slopes=regression.slopes * np.float32(1 - share),
         offset=regression.offset * (1 - share),
@@ -88,6 +91,19 @@ def _fit_regression(examples: Examples) -> Learner:
     return scaling._replace(
         slopes=model.coef_[0].astype(np.float32), offset=float(model.intercept_[0])
     )
+
+
+def _thinned(examples: Examples, regression: Learner, seed: int) -> Examples:
+    """Plainly normal events teach the trees little, so a few of them stand for the rest."""
+    features, anomalous, weights = examples
+    count = max(LEAST_GROWN, GROWN_PER_ANOMALY * int(anomalous.sum()))
+    if (normals := np.count_nonzero(~anomalous)) <= 2 * count:
+        return examples
+    suspicions = regression.standardised(features) @ regression.slopes
+    is_plain = ~anomalous & (suspicions <= np.sort(suspicions[~anomalous])[-count])
+    chances = np.where(is_plain, count / (normals - count), 1)
+    kept = stream("thinning", seed).random(len(chances)) < chances
+    return Examples(features[kept], anomalous[kept], (weights / chances)[kept])
 
 
 def _grow_forest(examples: Examples, seed: int) -> Forest:

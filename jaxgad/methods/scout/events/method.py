@@ -10,7 +10,6 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxgad.base.programs import Program
-from jaxgad.base.threads import in_threads
 from jaxgad.data.graph.graph import Graph, Labels, Scores
 from jaxgad.data.graph.padding import pad_rows
 from jaxgad.data.history.event_log import EventLog, logarithm_of
@@ -21,8 +20,8 @@ from jaxgad.methods.scout.events.learner import Learner
 from jaxgad.methods.scout.events.training import EventState, fit_events
 from jaxgad.triage.wording import duration
 
-# Features exist for one block at a time. The learner is compiled for these two sizes only.
-BLOCK_EVENTS, FEW_EVENTS, MANY_EVENTS = 2**16, 8, 4096
+# The learner is compiled for these two sizes only.
+FEW_EVENTS, MANY_EVENTS = 8, 4096
 MOST_TRAITS = 8
 
 
@@ -75,18 +74,7 @@ def rows_batch(features: Matrix | None, rows: int) -> Batch:
 
 
 def score_events(learner: Learner, features: EventFeatures) -> Scores:
-    order = np.argsort(features.log.ticks, kind="stable")
-    if len(order) <= BLOCK_EVENTS:
-        found = [score_features(learner, features.matrix(order).values)]
-    else:
-        features.build_indexes()
-        blocks = np.array_split(order, len(order) // BLOCK_EVENTS + 1)
-        found = in_threads(
-            lambda rows: score_features(learner, features.matrix(rows).values), blocks
-        )
-    scores = np.empty(len(order), np.float32)
-    scores[order] = np.concatenate(found)
-    return scores
+    return features.in_blocks(lambda rows: score_features(learner, features.matrix(rows).values))
 
 
 def score_features(learner: Learner, features: Matrix) -> Scores:
