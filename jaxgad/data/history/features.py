@@ -61,15 +61,18 @@ class EventFeatures:
         """Its value for every row. It gets them in order of time, so that look-ups lie close."""
         order = np.argsort(self.log.ticks, kind="stable")
         blocks = np.array_split(order, len(order) // BLOCK_EVENTS + 1)
-        # Now, and not in each of several threads.
-        if self.history.layout.is_timed:
-            self.history.build_indexes()
-        else:
-            _ = self._whole_table
+        self.build_indexes()
         found = np.concatenate(in_threads(function, blocks, len(order)))
         values = np.empty_like(found)
         values[order] = found
         return values
+
+    def build_indexes(self) -> None:
+        """Now, and not in each of several threads."""
+        if self.history.layout.is_timed:
+            self.history.build_indexes()
+        else:
+            _ = self._whole_table
 
     @cached_property
     def _whole_table(self) -> list[FeatureGroup]:

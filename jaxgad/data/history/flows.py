@@ -15,6 +15,8 @@ from jaxgad.data.history.segments import in_windows
 MOST_STEPS = 4
 # Amounts pass through if their logarithms are about this close. Beyond FAR, all gaps are alike.
 CLOSE, FAR = 0.05, 10.0
+# Surprisals: of a circle, and the most for passing money on sooner than the next is due.
+CIRCLE_SURPRISAL, MOST_HASTE = 5.0, 5.0
 
 
 def flows(history: History, log: EventLog) -> Iterator[FeatureGroup]:
@@ -32,18 +34,20 @@ def _flow(history: History, log: EventLog, column: int, other: int) -> FeatureGr
     swapped = pair_keys(log.entities[high], log.entities[low])
     returns = history.tally((low, high), swapped, now[None]).counts[0]
 
-    step = last = history.previous(other, keys, now, now - windows[-1])
+    since = now - history.layout.flow_window
+    step = last = history.previous(other, keys, now, since)
     circle, goal = np.zeros(log.size, int), log.entities[other]
     for length in range(2, MOST_STEPS + 1):
         circle[(circle == 0) & (step.entities[column] == goal) & (goal != BLANK)] = length
         if length < MOST_STEPS:
-            step = history.previous(other, step.entities[column], step.ticks, now - windows[-1])
+            step = history.previous(other, step.entities[column], step.ticks, since)
     gaps = np.full(log.size, FAR)
     if len(log.measures):
         gaps = np.fmin(np.abs(log.logarithms()[0] - last.logarithms()[0]), FAR)
     is_close = gaps < CLOSE
-    # Two names give one circle, so only the first tells it.
-    surprisal = (np.log(1 / CLOSE) * is_close + 2.0 * (circle > 2)) * (column < other)
+    usual_waits = (now - crossed.first.clip(max=now)) / (crossed.counts[0] + 1)
+    haste = np.log1p(usual_waits / (now - last.ticks)).clip(max=MOST_HASTE)
+    surprisal = is_close * (np.log(1 / CLOSE) + haste) + (circle > 2) * CIRCLE_SURPRISAL
     return FeatureGroup(
         topic="flow",
         entity=column,
@@ -62,5 +66,6 @@ def _flow(history: History, log: EventLog, column: int, other: int) -> FeatureGr
             "circle": circle,
             "returns": returns,
         },
-        surprisal=surprisal,
+        # Two names give one circle, so only the first tells it.
+        surprisal=surprisal * (column < other),
     )

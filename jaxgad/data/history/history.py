@@ -53,7 +53,8 @@ class History:
     @property
     def earliest_scorable(self) -> int:
         """An earlier event's longest window holds events that were dropped."""
-        return NEVER if self.totals is None else self.horizon + self.layout.windows[-1]
+        longest = max([self.layout.flow_window, *self.layout.windows])
+        return NEVER if self.totals is None else self.horizon + longest
 
     # Looking back
 
@@ -185,8 +186,8 @@ class History:
         return np.sort(np.append(self.verdicts.known_at, older))
 
     def build_indexes(self) -> None:
-        """Now, and not in each of several threads."""
-        _ = self.indexes, self._verdict_indexes, self._verdict_times
+        """The labels' first, since they take the most room to build and the least to keep."""
+        _ = self._verdict_indexes, self._verdict_times, self.indexes
 
     def _with_caches(self, *names: str, **changes: Any) -> "History":
         changed = replace(self, **changes)

@@ -16,6 +16,7 @@ from jaxgad.data.graph.times import DAY, HOUR
 WINDOW_SHARES = (1 / 1000, 1 / 30, 1 / 4)
 ROUND_WINDOWS = (1, 10, 60, 600, HOUR, 6 * HOUR, *(DAY * n for n in (1, 3, 7, 14, 30, 90, 365)))
 ROUND_STEPS = tuple(factor * 10.0**power for power in range(-4, 13) for factor in (1, 2, 5))
+FLOW_SECONDS, FLOW_EVENTS = 7 * DAY, 100_000
 MOST_AMOUNTS, LEAST_TO_TELL = 3, 20
 
 
@@ -28,6 +29,7 @@ class Layout:
         windows: in ticks, shortest first. A table without times has none.
         in_seconds: whether the times are real ones, and not steps.
         span: the ticks that the windows were chosen for.
+        flow_window: how far back money is followed, where two columns share a kind.
         retention: for how many ticks an event is kept.
     """
 
@@ -37,6 +39,7 @@ class Layout:
     windows: Sequence[int]
     in_seconds: bool
     span: int
+    flow_window: int
     retention: int
 
     @classmethod
@@ -54,16 +57,18 @@ class Layout:
         # A stray date, such as 1970 for a blank, would otherwise stretch every window.
         span = int(ticks[rows[-1]] - ticks[rows[len(rows) // 1000]]) or DAY * TICKS
         windows = _windows(span, in_seconds) if events.times else []
+        kinds = [each.kind for each in events.entities]
+        flow_window = _flow_window(ticks[rows], in_seconds) if len(set(kinds)) < len(kinds) else 0
+        longest_delay = (events.known_at - ticks).max()
         return cls(
             entities=[each.name for each in events.entities],
-            kinds=[each.kind for each in events.entities],
+            kinds=kinds,
             amounts=amounts[:MOST_AMOUNTS],
             windows=windows,
             in_seconds=in_seconds,
             span=span,
-            retention=int(
-                np.ptp(ticks) + (events.known_at - ticks).max() + max(windows, default=0)
-            ),
+            flow_window=flow_window,
+            retention=int(np.ptp(ticks) + longest_delay + max([flow_window, *windows])),
         )
 
     @property
@@ -103,6 +108,11 @@ def _windows(span: int, in_seconds: bool) -> list[int]:
     lengths = np.array(ROUND_WINDOWS if in_seconds else ROUND_STEPS) * float(TICKS)
     gaps = np.abs(np.log(lengths / (span * np.array(WINDOW_SHARES))[:, None]))
     return [round(each) for each in lengths[gaps.argmin(axis=1)]]
+
+
+def _flow_window(ticks: Ticks, in_seconds: bool) -> int:
+    """Not from the span: this shapes scores without labels, which later events must not change."""
+    return FLOW_SECONDS * TICKS if in_seconds else int(np.ptp(ticks[:FLOW_EVENTS]))
 
 
 def varies_freely(values: Float[np.ndarray, " events"], ticks: Ticks) -> bool:

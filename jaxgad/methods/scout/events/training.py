@@ -66,6 +66,7 @@ def _examples(
     rows = np.r_[anomalies, normals, others]
     rows = rows[np.argsort(features.log.ticks[rows], kind="stable")]
     staleness = (MOST_STALENESS * layout.span * rng.random(len(rows)) ** 2).astype(np.int64)
+    features.build_indexes()
     return Examples(
         features=features.matrix(rows, staleness).values,
         anomalous=labels[rows] == ANOMALOUS,
