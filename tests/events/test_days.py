@@ -35,14 +35,14 @@ def test_events_that_two_files_share_count_once(model):
 
 
 def test_an_id_may_not_stand_for_two_events(model):
-    with pytest.raises(InputError, match="seen the event .*2999.* with another time"):
+    with pytest.raises(InputError, match=r"seen the event .*2999.* with another time"):
         model.score(TABLE[2999:3100].assign(amount=1.5))
 
 
 def test_without_ids_an_overlap_is_an_error(model):
     nameless = fit(ignore="payment")
     assert len(nameless.score(TODAY).scores) == 200
-    with pytest.raises(InputError, match="might be counted twice.*--event-column"):
+    with pytest.raises(InputError, match=r"might be counted twice.*--event-column"):
         nameless.score(TABLE[2900:3100])
 
 
