@@ -42,7 +42,8 @@ def _features(bench: Bench, graph: jaxgad.Graph, name: str) -> Sequence[str]:
     from jaxgad.data.history.layout import Layout
 
     assert graph.events is not None
-    layout, columns = Layout.of(graph, order := np.argsort(graph.events.ticks)), []
+    order = np.argsort(graph.events.ticks)
+    layout, columns = Layout.of(graph, order), list[float]()
 
     def compute() -> None:
         log = EventLog.of(graph, layout)

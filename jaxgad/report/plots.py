@@ -71,7 +71,7 @@ def timeline(result: Result, ax: Axes | None = None) -> Axes:
     """When the edges of the flagged nodes happened, or of the top 100, beside all edges."""
     graph, calendar = result.graph, Calendar.of(result)
     if calendar is None or graph.edge_times is None:
-        raise InputError("A timeline needs edges with times.")
+        raise InputError("A timeline needs a graph of nodes whose edges have times.")
     ax = _axes(ax, f"Edges by slot of {calendar.slots}", "", "share of edges")
     count = USUAL_TOP if result.flags is None else result.flags.sum()
     top, slots = np.zeros(graph.num_nodes, bool), calendar.slots_of(graph.edge_times)

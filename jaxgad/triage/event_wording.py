@@ -49,13 +49,13 @@ class EventWording:
             return self._about(group, row, "burst", f"{who} has {counted(total, 'event')}", total)
         if not total:
             return self._about(group, row, "burst", f"the first event of {who}", 0)
-        after = f"{self._duration(self.ticks[row] - facts['last'])} after its last"
+        after = f"(the previous was {self._duration(self.ticks[row] - facts['last'])} earlier)"
         if not any(recent):
-            text = f"the {ordinal(total + 1)} event of {who}, {after}"
+            text = f"the {ordinal(total + 1)} event of {who} {after}"
             return self._about(group, row, "burst", text, total)
         place = int(np.argmax(recent / np.sqrt(self.layout.windows)))
         window = self._duration(self.layout.windows[place])
-        text = f"the {ordinal(recent[place] + 1)} event of {who} in {window}, {after}"
+        text = f"the {ordinal(recent[place] + 1)} event of {who} within {window} {after}"
         return self._about(group, row, "burst", text, recent[place])
 
     def _amount(self, group: FeatureGroup, row: int, facts: Facts) -> Reason | None:
@@ -143,7 +143,7 @@ class EventWording:
         if "hour" not in facts:
             return None
         hour = int(facts["hour"])
-        return Reason(kind="hour", text=f"between {hour}:00 and {hour + 1}:00", value=hour)
+        return Reason(kind="hour", text=f"between {hour}:00 and {hour + 1}:00 UTC", value=hour)
 
     def _about(
         self, group: FeatureGroup, row: int, kind: Any, text: str, value: Any, **more: Any

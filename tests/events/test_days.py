@@ -63,6 +63,72 @@ def test_events_from_before_the_kept_history_are_refused(model, tmp_path):
         jaxgad.load(tmp_path).score(TOMORROW)
 
 
+def test_a_mistyped_year_costs_no_history(model, tmp_path):
+    mistyped = TODAY.copy()
+    mistyped.loc[3199, "time"] += pd.DateOffset(years=18)
+    with pytest.raises(InputError, match=r"leap from 2024-.* to 2042-"):
+        model.score(mistyped)
+    model.score(mistyped[-1:]).detector.save(tmp_path)
+    np.testing.assert_allclose(
+        jaxgad.load(tmp_path).score(TODAY[:-1]).scores, model.score(TODAY[:-1]).scores, atol=1e-5
+    )
+
+
+def test_one_event_scores_alike_in_any_form(model, tmp_path):
+    event = TODAY[TODAY.device.isna()][:1]
+    event.to_csv(tmp_path / "one.csv", index=False)
+    [record] = event.to_dict("records")
+    as_text = {key: str(value) for key, value in record.items()} | {"device": pd.NA}
+    scores = {
+        model.score(each).scores.item() for each in (event, record, as_text, tmp_path / "one.csv")
+    }
+    assert len(scores) == 1
+
+
+def test_respelled_ids_are_told(model):
+    assert "No user of these" in str(
+        model.score(TODAY.assign(user=TODAY.user.map("0{}".format))).notes
+    )
+
+
+def test_an_update_tells_of_a_gap_and_unused_labels_are_told(model, caplog):
+    assert "If a file is missing" in str(model.update(TOMORROW, LABELS[:5]).score(TOMORROW).notes)
+    model.score(TODAY).detector.score(TOMORROW, LABELS[3000:3200])
+    assert "200 labels of earlier events count only with --update" in caplog.text
+
+
+def test_a_revised_label_holds_from_its_own_date_on(model, tmp_path):
+    cases = TODAY[:30]
+    confirmed = pd.DataFrame({"event": cases.payment, "label": 1, "known_at": TODAY.time.max()})
+    cleared = confirmed.assign(label=0, known_at=TOMORROW.time.max())
+    later = pd.concat([TOMORROW, TABLE[3400:]])
+    unrevised = model.update(TODAY, confirmed).score(later)
+    for revised in [
+        model.update(TODAY, pd.concat([cleared, confirmed])),
+        model.update(TODAY, confirmed).update(TOMORROW, cleared),
+        model.update(TODAY, cleared).update(TOMORROW, confirmed),
+    ]:
+        scores = revised.score(later).scores
+        np.testing.assert_allclose(scores[:200], unrevised.scores[:200], atol=1e-5)
+        assert (scores - unrevised.scores)[200:].min() < -0.5
+        assert revised.known_cases(revised.read(cases)).tolist() == [0] * len(cases)
+    with pytest.raises(InputError, match="both normal and anomalous"):
+        revised.update(later, pd.concat([confirmed, confirmed.assign(label=0)]))
+
+
+def test_the_cases_of_earlier_files_count_in_a_model_without_labels(scout):
+    blind = scout.fit(
+        jaxgad.read_graph(PAST, schema=jaxgad.Schema(entities=ENTITIES, event="payment"))
+    )
+    later, truth = TABLE[3000:], LABELS.to_numpy()[3000:]
+    result = blind.update(later, LABELS[:3000]).score(later)
+    assert "known cases lift" in str(result.notes) and not result.ranks_the_unusual
+    assert (
+        jaxgad.measure(result.scores, truth).auprc
+        > jaxgad.measure(blind.score(later).scores, truth).auprc + 0.1
+    )
+
+
 def test_the_next_days_are_no_drift_but_other_amounts_are(model):
     assert "Drift" not in str(model.score(TODAY).notes)
     assert "Drift" in str(model.score(TODAY.assign(amount=TODAY.amount * 20)).notes)

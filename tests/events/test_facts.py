@@ -93,7 +93,7 @@ def check(table, row, reason):
     column, entity = (*reason.columns, None)[0], (*reason.counterparties, None)[0]
     if reason.kind == "burst":
         times = earlier(table, row, column, entity).time
-        if window := re.search(r" in (\d+ \w+),", text):
+        if window := re.search(r" within (\d+ \w+) ", text):
             times = times[times >= event.time - pd.Timedelta(window[1])]
         assert reason.value == len(times)
         assert re.match(rf"the ({len(times) + 1}\w\w|first) event of {column} {entity}\b", text)

@@ -116,6 +116,18 @@ def test_a_late_label_gives_the_scores_that_an_early_one_would(delay):
     assert np.abs(late - without.score(second).scores).max() > 0.1
 
 
+def test_overturned_labels_become_totals_too(tmp_path):
+    table, labels = transfers(0)
+    revised = pd.DataFrame({"label": 1 - labels[:50], "known_at": table.time[100]}).reset_index()
+    model = fitted(0).update(table[PAST:1400], revised)
+    model.save(tmp_path)
+    saved = jaxgad.load(tmp_path)
+    assert saved.state.history.start > model.state.history.start
+    np.testing.assert_allclose(
+        saved.score(table[1400:]).scores, model.rescore(table[1400:]), atol=1e-5
+    )
+
+
 @pytest.mark.parametrize("is_timed", [True, False])
 def test_shuffled_labels_teach_nothing(is_timed):
     table = jaxgad.card_payments(6000)

@@ -1,5 +1,7 @@
 """Reading event tables and their labels, and judging methods on them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +56,23 @@ def test_a_label_may_not_be_older_than_its_event(scout):
     labels = pd.DataFrame({"event": [5], "label": 1, "known_at": "2023-01-01"})
     with pytest.raises(InputError, match="dated before the event"):
         scout.score(graph, labels)
+
+
+def test_the_day_of_the_event_does_not_shorten_the_delay(scout):
+    graph = jaxgad.read_graph(PAYMENTS, schema=replace(SCHEMA, label_delay="7d"))
+    labels = PAYMENTS[["payment", "label"]][:500]
+    dated = labels.assign(date=PAYMENTS.time.dt.strftime("%Y-%m-%d"))
+    np.testing.assert_array_equal(
+        scout.score(graph, dated).scores, scout.score(graph, labels).scores
+    )
+
+
+def test_a_copy_of_the_label_is_left_out_when_only_anomalies_are_labelled(scout):
+    cases = PAYMENTS[:2000].query("label == 1")[["payment", "label"]]
+    table = PAYMENTS.drop(columns="label")
+    table["refunded"] = table.amount * table.payment.isin(cases.payment)
+    notes = scout.score(jaxgad.read_graph(table, schema=SCHEMA), cases).notes
+    assert "the label in another coding: 'refunded'" in str(notes)
 
 
 def test_a_target_gets_a_row_for_each_of_its_entities(command):

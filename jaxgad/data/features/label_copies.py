@@ -33,7 +33,7 @@ class LabelCopies:
     def of(cls, graph: Graph, given: Labels | None = None) -> "LabelCopies":
         """Those that repeat the labels given or the graph's own."""
         of_nodes, of_edges = dict[str, None](), dict[str, None]()
-        for labels in (graph.labels, given):
+        for labels in (graph.labels, _with_presumed_normals(graph, given)):
             if labels is not None and (labels == NORMAL).any() and (labels == ANOMALOUS).any():
                 # A match among a few labels is chance if the graph's own show otherwise.
                 if graph.labels is not None:
@@ -60,6 +60,16 @@ class LabelCopies:
             },
             notes=tuple(dict.fromkeys([*graph.notes, note])),
         )
+
+
+def _with_presumed_normals(graph: Graph, labels: Labels | None) -> Labels | None:
+    """A file of chargebacks lists only anomalies. Training takes their time's others as normal."""
+    if graph.events is None or labels is None or NORMAL in labels or ANOMALOUS not in labels:
+        return labels
+    ticks = graph.events.ticks
+    return np.where(
+        (labels == UNKNOWN) & (ticks <= ticks[labels == ANOMALOUS].max()), NORMAL, labels
+    )
 
 
 def _node_copies(graph: Graph, labels: Labels) -> Iterator[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int, Shaped
 
 from jaxgad.base.errors import InputError
-from jaxgad.data.graph.times import Times
+from jaxgad.data.graph.times import DAY, Times
 
 EVENT = "event"
 # Times are compared as whole ticks, so that a day scores the same alone as within its table.
@@ -40,6 +40,7 @@ class Events:
         amounts: those of the graph's columns that hold quantities, money first.
         label_delay: the ticks from an event until its label is known, unless that is stated.
         stated_known_at: when each label became known, or NEVER where that is not stated.
+        overturned_known_at: the same for an opposite label before it; FOREVER if there was none.
     """
 
     entities: Sequence[EntityColumn]
@@ -47,6 +48,7 @@ class Events:
     amounts: Sequence[str]
     label_delay: int = 0
     stated_known_at: Ticks | None = None
+    overturned_known_at: Ticks | None = None
 
     @cached_property
     def ticks(self) -> Ticks:
@@ -59,12 +61,13 @@ class Events:
         return when_known(self.ticks, self.stated_known_at, self.label_delay)
 
     def take(self, rows: Any) -> "Events":
-        stated = self.stated_known_at
+        stated, overturned = self.stated_known_at, self.overturned_known_at
         return replace(
             self,
             entities=[each._replace(codes=each.codes[rows]) for each in self.entities],
             times=self.times and self.times.take(rows),
             stated_known_at=None if stated is None else stated[rows],
+            overturned_known_at=None if overturned is None else overturned[rows],
         )
 
 
@@ -82,5 +85,12 @@ def ticks_of(times: Times) -> Ticks:
 
 
 def when_known(ticks: Ticks, stated: Ticks | None, delay: int) -> Ticks:
-    """A label table that only repeats the event's own time does not say when its label came."""
-    return ticks + delay if stated is None else np.where(stated > ticks, stated, ticks + delay)
+    """A label table that only repeats the event's own time or day does not date its label."""
+    if stated is None:
+        return ticks + delay
+    is_later = (stated > ticks) & (stated != end_of_day(ticks))
+    return np.where(is_later, stated, np.maximum(stated, ticks + delay))
+
+
+def end_of_day(ticks: Ticks) -> Ticks:
+    return (ticks // (DAY * TICKS) + 1) * (DAY * TICKS) - 1

@@ -1,5 +1,6 @@
 """A new file against a model's history: events that it has seen, late ones, and gaps."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from jaxgad.base.errors import InputError, examples
 from jaxgad.data.graph.events import NEVER, TICKS
 from jaxgad.data.graph.graph import Graph
+from jaxgad.data.graph.keys import BLANK
 from jaxgad.data.history.event_log import EventLog
 from jaxgad.data.history.history import History
 
 # A gap is told if it is this many times the longest among this many of the last events.
-NOTABLE_GAP, GAP_SAMPLE = 3, 100_000
+NOTABLE_GAP, SAMPLE = 3, 100_000
+LEAST_TO_TELL = 30
 
 
 class Arrival(NamedTuple):
@@ -42,6 +45,8 @@ def admit(history: History, log: EventLog, graph: Graph) -> Arrival:
     if is_seen.any():
         notes.append(f"The model had seen {is_seen.sum():,} of the events, and counts them once.")
     new = log.take(~is_seen) if is_seen.any() else log
+    _check_no_leap(history, new)
+    notes += _unknown_entities(history, new)
     if late := np.count_nonzero(new.ticks < history.end):
         notes.append(f"{late:,} events came out of order, and were put in their places.")
     if new.size > 1 and _is_gap(history, start := int(new.ticks.min())):
@@ -63,8 +68,32 @@ def _check_no_overlap(history: History, log: EventLog, seen: int) -> None:
         )
 
 
+def _check_no_leap(history: History, log: EventLog) -> None:
+    ticks = np.sort(log.ticks[log.ticks > history.end])
+    if len(leaps := np.flatnonzero(np.diff(ticks) > history.layout.retention)):
+        before, after = (_moment(int(each), history) for each in ticks[leaps[0] :][:2])
+        raise InputError(
+            f"The events leap from {before} to {after}, which is longer than the model's history. "
+            "Mend the later time or, if it is right, score the two parts as separate files."
+        )
+
+
+def _unknown_entities(history: History, log: EventLog) -> Iterator[str]:
+    """Where entities used to come back, and now none does."""
+    for column, keys in enumerate(log.entities if log.size >= LEAST_TO_TELL else ()):
+        earlier = history.segments[0].log.entities[column, -SAMPLE:]
+        earlier, keys = earlier[earlier != BLANK], keys[keys != BLANK]
+        older, newer = np.array_split(earlier, 2)
+        expected = len(keys) * np.isin(newer, older).sum() / max(len(newer), 1)
+        if expected >= LEAST_TO_TELL and not np.isin(keys, earlier).any():
+            yield (
+                f"No {history.layout.entities[column]} of these events is in the model's history. "
+                "Check that their ids are spelled as they were, with any leading zeros."
+            )
+
+
 def _is_gap(history: History, start: int) -> bool:
-    ticks = np.concatenate([each.log.ticks[-GAP_SAMPLE:] for each in history.segments])
+    ticks = np.concatenate([each.log.ticks[-SAMPLE:] for each in history.segments])
     return start - history.end > NOTABLE_GAP * np.diff(ticks).max(initial=0)
 
 

@@ -32,7 +32,7 @@ class EventFeatures:
     """`history` holds the graph's events, and `log` has them in the order of its rows.
 
     Attributes:
-        own: None where no anomaly is known. The features are then the surprisals alone.
+        own: None where nothing was learned. The features are then the surprisals alone.
     """
 
     graph: Graph
@@ -46,7 +46,7 @@ class EventFeatures:
         if history.layout.is_timed:
             yield from (own := list(habits(history, log)))
             yield from flows(history, log)
-            if self.own is not None:
+            if self._with_cases:
                 counts = [group.facts["counts"][0] for group in own if group.topic == "pace"]
                 yield from cases(history, log, log.ticks - staleness, counts)
         else:
@@ -75,10 +75,16 @@ class EventFeatures:
             _ = self._whole_table
 
     @cached_property
+    def _with_cases(self) -> bool:
+        return (
+            self.own is not None or bool(self.history.verdict_totals) or self.history.anomalies > 0
+        )
+
+    @cached_property
     def _whole_table(self) -> list[FeatureGroup]:
         return [
             group._replace(features=[each.astype(np.float32) for each in group.features])
-            for group in whole_table(self.history, with_cases=self.own is not None)
+            for group in whole_table(self.history, with_cases=self._with_cases)
         ]
 
 

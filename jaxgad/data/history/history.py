@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxgad.data.graph.events import NEVER, Ticks
+from jaxgad.data.graph.events import FOREVER, NEVER, Events, Ticks, when_known
+from jaxgad.data.graph.graph import ANOMALOUS, UNKNOWN, Labels
 from jaxgad.data.graph.keys import BLANK, Keys
 from jaxgad.data.history.event_log import MISSING, EventLog
 from jaxgad.data.history.layout import Layout
 from jaxgad.data.history.segments import Columns, Indexes, Segment, index_log, value_count
 from jaxgad.data.history.tallies import Index, Moments, Tally, Totals, tally
-from jaxgad.data.history.verdicts import CLASSES, Verdicts
+from jaxgad.data.history.verdicts import CLASSES, LabelIndexes, Verdicts
 
 # Each segment is this many times longer than the next, so that adding one event costs little.
 GROWTH, LEAST_SEGMENT = 16, 256
 # Old events are dropped once they are this share of the retention overdue, not one by one.
 OVERDUE = 0.25
+# A few mistyped dates in the far future must not make all other events old.
+MOST_STRAY = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,11 @@ class History:
         return int(self.segments[-1].log.ticks[-1]) if self.segments else NEVER
 
     @property
+    def anomalies(self) -> int:
+        """Among the events that it keeps."""
+        return int(np.sum(self.verdicts.labels[self.verdicts.are_last] == ANOMALOUS))
+
+    @property
     def earliest_scorable(self) -> int:
         """An earlier event's longest window holds events that were dropped."""
         longest = max([self.layout.flow_window, *self.layout.windows])
@@ -64,9 +72,15 @@ class History:
 
     def tally_verdicts(self, label: int, column: int, keys: Keys, moments: Moments) -> Tally:
         """Of entities of this column's kind, by when the labels became known."""
-        kinds, indexes = self.layout.kinds, self._verdict_indexes[label]
-        own = [each for each, kind in zip(indexes, kinds, strict=False) if kind == kinds[column]]
-        return tally([*self.verdict_totals[label : label + 1], *own], keys, moments)
+        kinds = self.layout.kinds
+        given, overturned = (
+            [each for each, kind in zip(indexes, kinds, strict=False) if kind == kinds[column]]
+            for indexes in self._verdict_indexes[label]
+        )
+        found = tally([*self.verdict_totals[label : label + 1], *given], keys, moments)
+        if overturned:
+            found.counts[:] -= tally(overturned, keys, moments).counts
+        return found
 
     def last_verdict(self, before: Ticks) -> Ticks:
         """When the last label before each moment became known, or NEVER."""
@@ -117,13 +131,36 @@ class History:
         """With these too, which are of events that it holds."""
         return self._with_caches("_indexed", verdicts=self.verdicts.updated(verdicts))
 
+    def with_labels(self, ids: Keys, labels: Labels, events: Events) -> "History":
+        """With a label for each of these events, which it holds, and any that those overturned."""
+        known_at = self.times_of_verdicts(
+            ids, events.ticks, events.stated_known_at, events.label_delay
+        )
+        verdicts = Verdicts(ids, labels, known_at)
+        if (stated := events.overturned_known_at) is not None:
+            earlier = Verdicts(
+                ids, 1 - labels, when_known(events.ticks, stated, events.label_delay)
+            )
+            earlier = earlier.take((stated != FOREVER) & (labels != UNKNOWN))
+            verdicts = Verdicts(*map(np.concatenate, zip(earlier, verdicts, strict=True)))
+        return self.with_verdicts(verdicts)
+
+    def times_of_verdicts(self, ids: Keys, ticks: Ticks, stated: Ticks | None, delay: int) -> Ticks:
+        """A label without a date corrects its event's latest one."""
+        known_at, latest = when_known(ticks, stated, delay), self.verdicts.last_known_at(ids)
+        is_dated = stated is not None and stated > ticks
+        return np.where(is_dated, known_at, np.maximum(known_at, latest))
+
     def with_verdict_times(self, known_at: Ticks) -> "History":
         return replace(self, verdicts=self.verdicts._replace(known_at=known_at))
 
     def trimmed(self, overdue: float = 0) -> "History":
         """With the events that are past their retention turned into totals."""
-        horizon = self.end - self.layout.retention
-        if not self.layout.is_timed or self.start >= horizon - overdue * self.layout.retention:
+        if not self.layout.is_timed or not self.segments:
+            return self
+        latest = np.concatenate([each.log.ticks[-MOST_STRAY:] for each in self.segments])
+        horizon = int(latest[-MOST_STRAY:][0]) - self.layout.retention
+        if self.start >= horizon - overdue * self.layout.retention:
             return self
         log = EventLog.concatenated([each.log for each in self.segments])
         verdict_ticks = self.events(self.verdicts.ids).ticks
@@ -150,9 +187,11 @@ class History:
         return Totals.of(sources, value_count(self.layout, columns))
 
     def _verdict_total(self, label: int) -> Totals:
-        return Totals.of(
-            [*self.verdict_totals[label : label + 1], *self._verdict_indexes[label]], 0
-        )
+        given, overturned = self._verdict_indexes[label]
+        total = Totals.of([*self.verdict_totals[label : label + 1], *given], 0)
+        ever = np.full((1, len(total.keys)), FOREVER)
+        total.tally.counts[:] -= tally(overturned, total.keys, ever).counts
+        return total
 
     # What is derived from the fields, and handed on while it still holds
 
@@ -174,7 +213,7 @@ class History:
         return [] if self.totals is None else [self.totals]
 
     @cached_property
-    def _verdict_indexes(self) -> list[Sequence[Index]]:
+    def _verdict_indexes(self) -> list[LabelIndexes]:
         entities = self.events(self.verdicts.ids).entities
         return [self.verdicts.indexes(entities, label) for label in CLASSES]
 

@@ -9,10 +9,20 @@ import pyarrow as pa
 from jaxtyping import Bool, Int
 
 from jaxgad.base.errors import InputError
-from jaxgad.data.graph.events import EVENT, NEVER, TICKS, Events, Ticks, ticks_of
-from jaxgad.data.graph.graph import UNKNOWN, Graph, Labels
-from jaxgad.data.graph.keys import Keys, id_keys
+from jaxgad.data.graph.events import (
+    EVENT,
+    FOREVER,
+    NEVER,
+    TICKS,
+    Events,
+    Ticks,
+    end_of_day,
+    ticks_of,
+)
+from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Labels
+from jaxgad.data.graph.keys import Keys, id_keys, mixed
 from jaxgad.data.graph.times import DAY
+from jaxgad.data.history.verdicts import Verdicts
 from jaxgad.data.readers.dates import looks_dated
 from jaxgad.data.readers.ids import exact_ids, find_ids, lacking, pop_ids, without_point_zero
 from jaxgad.data.readers.label_values import as_label_frame, parse_labels
@@ -57,19 +67,32 @@ class EventLabels(NamedTuple):
         """The graph with the times of its events' labels, and those labels."""
         assert graph.events is not None
         self.check_after(np.append(graph.events.ticks, NEVER)[self.rows])
-        # A later verdict on an event replaces an earlier one.
-        lines = np.flatnonzero((self.rows >= 0) & (self.labels != UNKNOWN))
-        lines = lines[np.argsort(self.known_at[lines], kind="stable")]
-        last = np.full(graph.num_rows + 1, -1)
-        last[self.rows[lines]] = lines
-        labels = np.append(self.labels, np.int8(UNKNOWN))[last]
-        known_at = np.append(self.known_at, NEVER)[last]
-        differs = (self.rows >= 0) & (self.labels != UNKNOWN) & (labels[self.rows] != self.labels)
-        if (conflict := differs & (known_at[self.rows] == self.known_at)).any():
+        self._check_agreement()
+        verdicts = Verdicts.of(
+            self.rows, np.where(self.rows < 0, UNKNOWN, self.labels), self.known_at
+        )
+        last = verdicts.take(is_last := verdicts.are_last)
+        labels = np.full(graph.num_rows, UNKNOWN, np.int8)
+        labels[last.ids] = last.labels
+        if (last.known_at == NEVER).all():
+            return graph, labels
+        known_at, overturned_at = np.full(graph.num_rows, NEVER), None
+        known_at[last.ids] = last.known_at
+        if not is_last.all():
+            overturned = verdicts.take(~is_last & np.roll(is_last, -1))
+            overturned_at = np.full(graph.num_rows, FOREVER)
+            overturned_at[overturned.ids] = overturned.known_at
+        events = replace(graph.events, stated_known_at=known_at, overturned_known_at=overturned_at)
+        return replace(graph, events=events), labels
+
+    def _check_agreement(self) -> None:
+        """Only its date can tell which of two verdicts on an event holds."""
+        keys, is_absent = self.rows.astype(np.int64), self.rows < 0
+        keys[is_absent] = self.keys(is_absent)
+        keys = mixed(keys, self.known_at)
+        conflict = (self.labels == NORMAL) & np.isin(keys, keys[self.labels == ANOMALOUS])
+        if conflict.any():
             raise self.ids.error(conflict, "is labelled both normal and anomalous.")
-        if (known_at != NEVER).any():
-            graph = replace(graph, events=replace(graph.events, stated_known_at=known_at[:-1]))
-        return graph, labels[:-1]
 
 
 def read_event_labels(source: Any, graph: Graph, schema: Schema | None = None) -> EventLabels:
@@ -119,5 +142,5 @@ def read_known_at(column: Column, numbers: NumberReader, events: Events, schema:
         raise column.error(is_given, "is not a time like those of the events.")
     ticks, day = ticks_of(times), DAY * TICKS
     are_days = times.ticks_per_second and not (ticks % day).any() and (events.ticks % day).any()
-    known_at[is_given] = ticks + (day - 1) * bool(are_days)
+    known_at[is_given] = end_of_day(ticks) if are_days else ticks
     return known_at

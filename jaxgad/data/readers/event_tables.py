@@ -70,6 +70,8 @@ def read_event_table(
     if known_at is not None:
         events = replace(events, stated_known_at=read_known_at(known_at, numbers, events, schema))
     options = schema.options() | _settled_options(schema, table, time_column, times)
+    if numbers.mark == ",":
+        options["decimal"] = "comma"
     if time_column is not None and column_key(time_column.name) != column_key(schema.time_column):
         table.notes.append(f"Took the column {time_column.name!r} as the events' time.")
         options["time_column"] = time_column.name

@@ -57,9 +57,9 @@ class NumberReader:
 
     def __init__(self, table: Table, schema: Schema) -> None:
         self._schema = schema
-        self._mark = {"point": ".", "comma": ","}.get(schema.decimal) or _evident_mark(table)
+        self.mark = {"point": ".", "comma": ","}.get(schema.decimal) or _evident_mark(table)
         # Semicolons are how spreadsheets make room for decimal commas.
-        self._plain = self._mark == "." or (self._mark is None and table.separator != ";")
+        self._plain = self.mark == "." or (self.mark is None and table.separator != ";")
 
     def read(self, column: Column) -> Float[np.ndarray, " rows"] | None:
         """The column's numbers, with NaN where missing, or None if it does not hold numbers."""
@@ -91,7 +91,7 @@ class NumberReader:
         mark: str | None = best
         differ = (reading.by_mark["."] != reading.by_mark[","]) & ~reading.missing
         if differ.any() and not failed[GROUP_MARK[best]].any():
-            mark = "." if self._plain and not matches(texts, ",").any() else self._mark
+            mark = "." if self._plain and not matches(texts, ",").any() else self.mark
         if mark is None:
             raise column.error(
                 column.per_row(differ, False),

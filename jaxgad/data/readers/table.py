@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from pathlib import Path
 from typing import Any, Literal
 from unicodedata import normalize
@@ -36,12 +36,20 @@ Mask = Bool[np.ndarray, " rows"]
 
 
 def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Bool[np.ndarray, " texts"]:
-    if len(texts) <= FEW_TEXTS and r"\p" not in pattern:
-        # Arrow compiles the pattern at every call. On plain ASCII, Python's patterns mean the same.
+    # Arrow compiles the pattern at every call. On plain ASCII, Python's patterns mean the same.
+    if len(texts) <= FEW_TEXTS and (compiled := _for_python(pattern)):
         few = texts.to_pylist()
         if all(text is not None and text.isascii() and text.isprintable() for text in few):
-            return np.array([re.search(pattern, text) is not None for text in few], bool)
+            return np.array([compiled.search(text) is not None for text in few], bool)
     return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+@cache
+def _for_python(pattern: str) -> re.Pattern[str] | None:
+    try:
+        return re.compile(pattern)
+    except re.error:
+        return None
 
 
 def composed(texts: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:

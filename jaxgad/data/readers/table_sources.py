@@ -28,7 +28,8 @@ def is_frame(source: Any) -> bool:
 def read_cells(source: Any, name: str, required: Sequence[str], schema: Schema) -> Cells:
     if isinstance(source, Mapping):
         with reading(name, "one event, as a dict from column to value"):
-            return Cells.of(pa.table({str(key): [value] for key, value in source.items()}))
+            cells = [pa.array([value], from_pandas=True) for value in source.values()]
+            return Cells.of(pa.table(cells, list(map(str, source))))
     if not isinstance(source, Path):
         with reading(name, "a DataFrame"):
             return Cells.of(_from_frame(source, required))

@@ -4,13 +4,13 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool
 
 from jaxgad.base.programs import to_device
-from jaxgad.data.graph.events import NEVER, when_known
+from jaxgad.data.graph.events import NEVER
 from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Labels, Scores
 from jaxgad.data.graph.known_rows import KnownRows
 from jaxgad.data.graph.labels import or_unknown
@@ -39,13 +39,19 @@ log = logging.getLogger(__name__)
 LEAST_FOR_DRIFT, LATEST_SHARE, LEAST_LATEST = 30, 0.2, 1000
 
 
+class LastUpdate(NamedTuple):
+    """Scoring its events next is no overlap, even if they have no ids."""
+
+    checksum: int
+    notes: list[str]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class EventScout(Detector):
     """It carries a history. `score` leaves it alone; the result's `detector` has the next."""
 
     method_class: ClassVar[type[Method]] = EventMethod
-    # The last `update`'s events. Scoring those next is no overlap, even if they have no ids.
-    updated_with: ClassVar[int | None] = None
+    last_update: ClassVar[LastUpdate | None] = None
 
     method: EventMethod = EventMethod()
 
@@ -56,19 +62,20 @@ class EventScout(Detector):
     def update(self, graph: GraphLike, labels: Any, seed: int = 0) -> Self:
         """A detector that also knows these events, and these labels of them or of earlier ones.
 
-        What it has learned stays as it is, unless it knew no anomaly and this table has one.
+        What it has learned stays as it is, unless it had learned nothing and this table holds
+        most of the known anomalies.
         """
         graph, given, lines = self._with_lines(self.targeted(graph), labels)
-        features = self.features(graph)
+        features, notes = self._admitted(graph, again=True)
         assert graph.events is not None
         history, given = features.history, or_unknown(given, graph)
         if lines is not None:
             history = history.with_verdicts(self._late_verdicts(lines, graph))
-        history = history.with_verdicts(Verdicts.of(features.log.ids, given, graph.events.known_at))
-        checksum = int(features.log.ids.sum())
+        history = history.with_labels(features.log.ids, given, graph.events)
+        last_update = LastUpdate(int(features.log.ids.sum()), notes)
         every = history.verdicts.labels_of(features.log.ids)
-        if self.state.own is not None or not (every == ANOMALOUS).any():
-            return self._with(state=self.state._replace(history=history), updated_with=checksum)
+        if self.state.own is not None or 2 * np.sum(every == ANOMALOUS) <= history.anomalies:
+            return self._with(state=self.state._replace(history=history), last_update=last_update)
         state, features = fit_events(features.graph, every, seed, self.method.trees_from, history)
         latest, old = _latest(self._scores(state, features), graph), self._reference
         quantiles = quantiles_of(latest)
@@ -81,7 +88,7 @@ class EventScout(Detector):
             normal_scores=Deferred(quantiles[:0]),
             calibration=None,
         )
-        return self._with(state=state, reference=reference, updated_with=checksum)
+        return self._with(state=state, reference=reference, last_update=last_update)
 
     def rescore(self, graph: GraphLike) -> Scores:
         return self._scores(self.state, self.features(self.targeted(graph)))
@@ -112,7 +119,12 @@ class EventScout(Detector):
         return or_unknown(known, graph) != UNKNOWN
 
     def labelled(self, graph: Graph, labels: Any) -> tuple[Graph, Labels | None]:
-        return self._with_lines(graph, labels)[:2]
+        graph, given, lines = self._with_lines(graph, labels)
+        if lines is not None and self.last_update is None and (is_earlier := lines.rows < 0).any():
+            kept = self._history.verdicts.labels_of(lines.keys(is_earlier))
+            if unused := np.count_nonzero(kept != lines.labels[is_earlier]):
+                log.warning("%s labels of earlier events count only with --update.", f"{unused:,}")
+        return graph, given
 
     def _with_lines(
         self, graph: Graph, labels: Any
@@ -140,17 +152,19 @@ class EventScout(Detector):
             log.warning(
                 "%s labels name events that the model's history does not hold.", f"{lost:,}"
             )
-        known_at = when_known(ticks, lines.known_at, graph.events.label_delay)
-        rows = np.flatnonzero(ticks != NEVER)
-        rows = rows[np.argsort(known_at[rows], kind="stable")]
-        return Verdicts.of(ids[rows], lines.labels[rows], known_at[rows])
+        known_at = self._history.times_of_verdicts(
+            ids, ticks, lines.known_at, graph.events.label_delay
+        )
+        return Verdicts(ids, lines.labels, known_at).take(ticks != NEVER)
 
     def _admitted(self, graph: Graph, again: bool = False) -> tuple[EventFeatures, list[str]]:
         graph, history = self._reference.label_copies.removed_from(graph), self._history
         events = EventLog.of(graph, history.layout)
-        again = again or events.ids.sum() == self.updated_with
+        last, notes = self.last_update, []
+        if last is not None and events.ids.sum() == last.checksum:
+            again, notes = True, last.notes
         if again and (history.events(events.ids).contents() == events.contents()).all():
-            return EventFeatures(graph, events, history, self.state.own), []
+            return EventFeatures(graph, events, history, self.state.own), notes
         if events.ticks.min() >= history.end:
             history = history.trimmed(OVERDUE)
         history, notes = admit(history, events, graph)
@@ -178,7 +192,7 @@ class EventScout(Detector):
         if graph.num_rows >= LEAST_FOR_DRIFT:
             scored = with_drift(scored, self._reference, graph, labels, learned)
         return make_result(
-            self._with(state=state, updated_with=None),
+            self._with(state=state, last_update=None),
             with_notes(scored, *notes),
             graph,
             labels,

@@ -62,6 +62,11 @@ class EventMethod(Method):
             notes.append(f"Each event is compared with earlier ones, in windows of {windows}.")
         if anomalies:
             notes.append(f"Learned from {anomalies:,} anomalous and {normals:,} normal events.")
+        elif anomalies := state.history.anomalies:
+            notes.append(
+                f"The {anomalies:,} known cases lift their entities' events. To learn from them "
+                "too, fit again on a table that holds them."
+            )
         return Description(
             notes, variant="scout", traits=_traits(graph, scores), ranks_the_unusual=not anomalies
         )

@@ -13,7 +13,6 @@ from jaxgad.data.history.features import EventFeatures
 from jaxgad.data.history.history import History
 from jaxgad.data.history.layout import Layout
 from jaxgad.data.history.own_columns import OwnColumns
-from jaxgad.data.history.verdicts import Verdicts
 from jaxgad.methods.scout.events.learner import Examples, Learner, fit_learner
 
 MOST_ANOMALIES, MOST_NORMALS = 30_000, 100_000
@@ -43,7 +42,7 @@ def fit_events(
     history = earlier or History(Layout.of(graph, rows))
     log = EventLog.of(graph, history.layout)
     history = admit(history, log, graph).history
-    history = history.with_verdicts(Verdicts.of(log.ids, labels, graph.events.known_at))
+    history = history.with_labels(log.ids, labels, graph.events)
     if not 0 < counts[ANOMALOUS] < len(rows):
         state = EventState(history, None, Learner(), counts * [1, 0])
         return state, EventFeatures(graph, log, history, None)
