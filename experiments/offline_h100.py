@@ -46,11 +46,11 @@ def main() -> None:
     jax.config.update("jax_enable_compilation_cache", False)
     calls, rows, slow = recorded_calls(), [], []
     topology = topologies.get_topology_desc("h100", "cuda", target_config=H100, topology="1x1x1")
-    sharding = jax.sharding.SingleDeviceSharding(topology.devices[0])
+    sharding = jax.sharding.make_single_device_sharding(topology.devices[0])
     for name, traced in traced_for_accelerator(calls, sharding):
         with tempfile.TemporaryDirectory() as folder:
             lowered = traced.lower(lowering_platforms=("cuda",))
-            lowered.compile(WITHOUT_DEVICE | {"xla_dump_to": folder})
+            lowered.compile(WITHOUT_DEVICE | {"xla_dump_to": folder, "xla_dump_emitter_re": "ptx"})
             ptx = "".join(file.read_text() for file in Path(folder).glob("*.ptx"))
         loops = compare_and_swap_additions(ptx)
         rows.append(

@@ -53,6 +53,10 @@ def jobs() -> Iterator[str]:
             yield detector.name
             fitted = detector.fit(graph, None if detector.name == "blend" else labels)
             fitted.rescore(graph)
+        yield "events"
+        schema = jaxgad.Schema(entities=["user", "device"], event="payment")
+        events = jaxgad.read_graph(jaxgad.card_payments(1000), schema=schema)
+        scout.fit(events, events.labels)
         yield "arc"
         arc.configure(start="degree").attention(graph)
         arc.finetune(graph, epochs=1)

@@ -85,11 +85,14 @@ def fit_requests(
 ) -> list[Outcome]:
     """All in one call of `fit_many`, or else each by `finetune`."""
     prepared, splits, tasks = [], [], []
+    has_labels = finetune or any(request.labels is not None for request in requests)
     for shared, labels, seed in requests:
         graph, split = shared.graph, None
         if method.supervised or finetune:
             split = make_split(graph, labels, method.name)
-        each = shared.for_method(method, LabelCopies.of(graph, labels), split)
+        each = shared.for_method(
+            method if has_labels else method.unlabelled, LabelCopies.of(graph, labels), split
+        )
         prepared.append(each)
         splits.append(split)
         tasks.append(_task(each.batch, or_unknown(labels, graph), seed, split))

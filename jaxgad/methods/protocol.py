@@ -222,6 +222,11 @@ class Method:
         return nullcontext() if precision is None else jax.default_matmul_precision(precision)
 
     @property
+    def unlabelled(self) -> "Method":
+        """The one whose `prepare` serves where no labels are given, if that can do less."""
+        return self
+
+    @property
     def preparation_key(self) -> Hashable:
         """Equal for methods that can share one `prepare` of a graph."""
         return () if type(self).prepare is Method.prepare else Static(self)

@@ -29,6 +29,8 @@ def cases(
             in_windows(history.tally_verdicts(label, column, keys, moments))
             for label in (ANOMALOUS, NORMAL)
         )
+        for each in (anomalies, normals):  # A window may hold a label's end, and not its start.
+            each.counts.clip(0, out=each.counts)
         shares = anomalies.counts / (anomalies.counts + normals.counts + 1)
         share_of_all = anomalies.counts[0] / (np.maximum(events[column], anomalies.counts[0]) + 1)
         yield FeatureGroup(

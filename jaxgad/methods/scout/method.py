@@ -54,6 +54,7 @@ class ScoutMethod(PretrainedMethod):
     name: ClassVar[str] = "scout"
     keeps_preparation: ClassVar[bool] = True
     scoring_settings: ClassVar[tuple[str, ...]] = SCORING_SETTINGS
+    for_labels: ClassVar[bool] = True
 
     config: ScoutConfig = ScoutConfig()
 
@@ -63,7 +64,7 @@ class ScoutMethod(PretrainedMethod):
         graph.check_static("Scout")
         if frozen is None:
             source = EncodedGraph.of(graph, *fit_node_encoding(graph, "robust", "auto"))
-            return fit_preprocessing(source, for_labels=True)
+            return fit_preprocessing(source, for_labels=self.for_labels)
         return preprocess(EncodedGraph.of(graph, frozen.encoding), frozen)
 
     def fit(self, params: Params, batch: Batch, labels: BatchLabels, key: Array) -> ScoutState:
@@ -204,7 +205,17 @@ class ScoutMethod(PretrainedMethod):
 
     @property
     def preparation_key(self) -> Hashable:
-        return ScoutMethod
+        return ScoutMethod, self.for_labels
+
+    @property
+    def unlabelled(self) -> "ScoutMethod":
+        return UnlabelledScoutMethod(self.config)
+
+
+class UnlabelledScoutMethod(ScoutMethod):
+    """The features that labels meet take as long as all the rest."""
+
+    for_labels: ClassVar[bool] = False
 
 
 def ranks_of(batch: Batch) -> Float[np.ndarray, "nodes statistics"]:
