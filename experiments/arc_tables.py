@@ -12,7 +12,6 @@ import typer
 
 import jaxgad
 from experiments.folders import ARC_TEST, find, training_graphs
-from experiments.peers import Peer
 from experiments.tables import finished_cells, print_means
 from jaxgad.methods.arc.training import TrainingGraph, train_arc
 
@@ -36,13 +35,6 @@ def table2(data: Path, seeds: int = 5) -> None:
         jaxgad.evaluate(graphs, ["degree", "iforest"], ZERO_SHOT, seeds),
     )
     print_means(finished_cells(*sweeps))
-
-
-@app.command()
-def peers(data: Path, seeds: int = 1, most_nodes: int = 8000) -> None:
-    """Table II's DOMINANT and CoLA, by PyGOD."""
-    methods = {name: Peer(name, most_nodes) for name in ("DOMINANT", "CoLA")}
-    print_means(finished_cells(jaxgad.evaluate(find(data, ARC_TEST), methods, ZERO_SHOT, seeds)))
 
 
 @app.command()

@@ -54,7 +54,7 @@ def jobs() -> Iterator[str]:
             fitted = detector.fit(graph, None if detector.name == "blend" else labels)
             fitted.rescore(graph)
         yield "events"
-        schema = jaxgad.Schema(entities=["user", "device"], event="payment")
+        schema = jaxgad.Schema(entities=("user", "device"), event="payment")
         events = jaxgad.read_graph(jaxgad.card_payments(1000), schema=schema)
         scout.fit(events, events.labels)
         yield "arc"

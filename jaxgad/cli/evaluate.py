@@ -30,8 +30,8 @@ def evaluate(
     method: Annotated[
         list[str] | None,
         typer.Option(
-            help="arc, blend, scout, tgtod, degree, iforest, trees, an installed method or a "
-            "saved model. Repeat it.",
+            help="scout, arc, arc_zero, blend, tgtod, a baseline such as gcn, bwgnn, xgb_graph or "
+            "tam, an installed method or a saved model. Repeat it.",
             show_default="scout and arc",
         ),
     ] = None,
@@ -39,8 +39,15 @@ def evaluate(
     settings: Annotated[
         list[str] | None, typer.Option("--set", help="A grid's axis, such as arc.rounds=1,3.")
     ] = None,
+    random_search: Annotated[
+        int | None, typer.Option(help="Try only this many of each grid's points.", min=1)
+    ] = None,
     pretrain: Annotated[
-        list[str] | None, typer.Option(help="A graph to pretrain on, if --set changes weights.")
+        list[str] | None, typer.Option(help="A graph to pretrain on, for methods without weights.")
+    ] = None,
+    protocol: Annotated[
+        Literal["gadbench", "gadbench-semi", "pretrain-only", "pretrain-finetune"] | None,
+        typer.Option(help="GADBench's budgets, or the ARC paper's ways to train its baselines."),
     ] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file. Options override it.")] = None,
     out: TableOut = None,
@@ -48,6 +55,13 @@ def evaluate(
     metric: Annotated[
         Literal["auroc", "auprc", "recall_at_k", "precision_at_k"] | None,
         typer.Option(help="What the summary shows.", show_default="auroc and auprc"),
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(help="The method to test against.", show_default="the best")
+    ] = None,
+    methods_as: Annotated[
+        Literal["rows", "columns"] | None,
+        typer.Option(help="In the summary.", show_default="rows, if there are many"),
     ] = None,
     report: Report = None,
     normals: Annotated[list[int] | None, _option("Budgets", "Known normals. Repeat it.")] = None,
@@ -63,6 +77,14 @@ def evaluate(
     backtest: Annotated[
         int | None,
         _option("Budgets", "Judge this many periods, each after training on all before.", min=1),
+    ] = None,
+    validation_share: Annotated[
+        float | None,
+        _option("Budgets", "A further share, to stop and to choose a grid's point by."),
+    ] = None,
+    validation_normals: Annotated[int | None, _option("Budgets", "Or so many normals.")] = None,
+    validation_anomalies: Annotated[
+        int | None, _option("Budgets", "And so many anomalies.")
     ] = None,
     alerts: Annotated[
         int | None, typer.Option(help="Also give the precision of this many alerts a day.", min=1)
@@ -97,6 +119,11 @@ def evaluate(
         train_share=train_share,
         split=split or None,
         backtest=backtest,
+        validation_share=validation_share,
+        validation_normals=validation_normals,
+        validation_anomalies=validation_anomalies,
+        protocol=protocol,
+        random_search=random_search,
         alerts=alerts,
         seeds=seeds,
         pretrain=pretrain,
@@ -119,8 +146,10 @@ def evaluate(
         sources,
         plan.methods,
         plan.budgets(),
-        plan.seeds,
+        plan.chosen_seeds(),
         grid=plan.grid,
+        random_search=plan.random_search,
+        transfer=plan.transfer,
         pretrain=plan.pretrain,
         alerts=plan.alerts,
         schema=schema,
@@ -135,6 +164,7 @@ def evaluate(
         write_text(found.columns(), sys.stdout)
     else:
         found.save(out)
+    found = found.with_tables(reference, methods_as)
     if summary is not None:
         latex = summary.suffix.lower() == ".tex"
         write_text_file(summary, (found.to_latex if latex else found.to_markdown)(metrics))

@@ -15,6 +15,10 @@ from jaxgad.evaluation.budgets import Budget
 from jaxgad.methods.registry import method_names
 
 BUDGET_KEYS = ("normals", "anomalies", "train_share", "split", "backtest")
+VALIDATION_KEYS = ("validation_share", "validation_normals", "validation_anomalies")
+GADBENCH = {"gadbench": False, "gadbench-semi": True}
+USUAL_SEEDS, GADBENCH_SEEDS = 5, 10
+LISTS = ("graphs", "methods", "normals", "anomalies", "train_share", "pretrain")
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,34 @@ class Plan:
     split: bool = False
     backtest: int = 0
     alerts: int | None = None
-    seeds: int | list[int] = 5
+    validation_share: float = 0.0
+    validation_normals: int = 0
+    validation_anomalies: int = 0
+    protocol: str | None = None
+    random_search: int | None = None
+    seeds: int | list[int] | None = None
     pretrain: list[str] = field(default_factory=list)
     grid: dict[str, dict[str, Any]] = field(default_factory=dict)
 
+    @property
+    def transfer(self) -> Any:
+        return None if self.protocol in GADBENCH else self.protocol
+
+    def chosen_seeds(self) -> int | list[int]:
+        usual = GADBENCH_SEEDS if self.protocol in GADBENCH else USUAL_SEEDS
+        return usual if self.seeds is None else self.seeds
+
     def budgets(self) -> list[Budget] | None:
+        validation, found = {key: getattr(self, key) for key in VALIDATION_KEYS}, self._shown()
+        if self.protocol in GADBENCH:
+            if found or any(validation.values()):
+                raise InputError(f"--protocol {self.protocol} sets the budget. Give no other.")
+            return [Budget.gadbench(semi_supervised=GADBENCH[self.protocol])]
+        if any(validation.values()):
+            return [replace(each, **validation) for each in found or [Budget()]]
+        return found
+
+    def _shown(self) -> list[Budget] | None:
         """Every count of normals with every count of anomalies, each share, period and split."""
         counts = product(self.normals or [0], self.anomalies or [0])
         found = [
@@ -68,10 +95,7 @@ def read_plan(path: Path) -> Plan:
     for spelled, value in found.items():
         if (key := spelled.lower().replace("-", "_")) not in keys:
             raise InputError(f"{path} has the key {spelled!r}; the keys are {', '.join(keys)}.")
-        listed = key not in ("split", "backtest", "alerts", "seeds", "grid") and not isinstance(
-            value, list
-        )
-        plan[key] = [value] if listed else value
+        plan[key] = [value] if key in LISTS and not isinstance(value, list) else value
     grid = plan.get("grid", {})
     if not isinstance(grid, dict) or not all(isinstance(axes, dict) for axes in grid.values()):
         raise InputError(f"{path}: write a grid as [grid.arc], and below it rounds = [1, 3].")

@@ -45,11 +45,14 @@ def score(
         str,
         typer.Option(
             help="auto: scout given a known anomaly, else blend. arc is ARC given known normals, "
-            "else ARC_zero. tgtod trains on --labels. Also degree, iforest, trees, or any "
-            "installed method."
+            "else ARC_zero. tgtod trains on --labels. Also a baseline, such as gcn or "
+            "xgb_graph, or any installed method."
         ),
     ] = "auto",
     model: Annotated[Path | None, typer.Option(help="A saved model to score with.")] = None,
+    pretrain: Annotated[
+        list[str] | None, typer.Option(help="A labelled graph to pretrain --method on. Repeat it.")
+    ] = None,
     out: TableOut = None,
     alerts: Annotated[int | None, typer.Option(help="Flag at most this many nodes.", min=0)] = None,
     false_positive_rate: Annotated[
@@ -96,6 +99,7 @@ def score(
     from jaxgad.base.progress import progress_bar
     from jaxgad.cli.outputs import check_outputs
     from jaxgad.data.graph.graph import ANOMALOUS, UNKNOWN
+    from jaxgad.methods.pretrained import Pretrained
     from jaxgad.methods.registry import default_detector
     from jaxgad.storage.checkpoint import check_destination
 
@@ -109,7 +113,7 @@ def score(
     if update and (model is None or labels is None):
         raise InputError("--update needs a --model, and the --labels to add to it.")
     save_model = save_model or (model if update else None)
-    check_outputs(out, [report], [graph, *(nodes or ()), labels])
+    check_outputs(out, [report], [graph, *(nodes or ()), *(pretrain or ()), labels])
     if save_model is not None:
         check_destination(save_model)
         if save_model.resolve() in [path.resolve() for path in (out, report) if path]:
@@ -134,6 +138,12 @@ def score(
         if named is not None and named.name != detector.name:
             raise InputError(f"{model} is a {detector.name} model, but --method says {method}.")
         detector = _with_arc_settings(detector, arc)
+        if pretrain:
+            if saved is not None or not isinstance(detector, Pretrained) or named is None:
+                raise InputError("--pretrain needs --method arc, scout, unprompt or anomalygfm.")
+            detector = detector.pretrain(pretrain, seed)
+        if labels is None and detector.name == "scout" and not detector.fitted:
+            detector = _without_label_features(detector)
         advance(f"{data.num_nodes:,} {data.row_name}s")
         detector = detector.update(data, known, seed) if update else detector
         result = detector.score(data, known, seed)
@@ -177,6 +187,13 @@ def _with_arc_settings(detector: "Detector", arc: Given) -> "Detector":
         option = next(iter(arc)).replace("_", "-")
         raise InputError(f"--{option} is only for --method arc, with a model that is not frozen.")
     return detector.configure(**arc)
+
+
+def _without_label_features(scout: "Detector") -> "Detector":
+    """In Python they are kept for the next round of verdicts. A command has no next round."""
+    from jaxgad.methods.scout.method import UnlabelledScoutMethod
+
+    return scout.from_fields(method=UnlabelledScoutMethod(scout.config), params=scout.params)
 
 
 def _summarise(result: "Result", alerts: int | None) -> None:

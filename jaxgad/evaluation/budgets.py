@@ -39,6 +39,9 @@ class Budget:
     split: bool = setting(False, "Show the graph's train and validation rows; judge on test.")
     train_until: float = setting(0.0, "Split by time: show this first share of the rows.", 0, 1)
     test_until: float = setting(1.0, "Judge the rows after those, up to this share.", 0, 1)
+    validation_share: float = setting(0.0, "A further share of each class, to choose by.", 0, 1)
+    validation_normals: int = setting(0, "Or so many normal nodes.", 0)
+    validation_anomalies: int = setting(0, "And so many anomalies.", 0)
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -46,6 +49,22 @@ class Budget:
             raise InputError("A budget is counts, a train_share or the split; not several.")
         if self.train_until and (self.train_share or self.split):
             raise InputError("A split by time goes with counts of labels, or with all of them.")
+        counts = self.validation_normals, self.validation_anomalies
+        if any(counts) and (self.validation_share or not all(counts)):
+            raise InputError("Validation takes a share, or else a count of each class.")
+        if self.split and self.validates:
+            raise InputError("The graph's own split does not go with a validation share or count.")
+
+    @classmethod
+    def gadbench(cls, semi_supervised: bool = False) -> "Budget":
+        """40% to train and 20% to validate; or 20 anomalies and 80 normals for each."""
+        if semi_supervised:
+            return cls(normals=80, anomalies=20, validation_normals=80, validation_anomalies=20)
+        return cls(train_share=0.4, validation_share=0.2)
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.validation_share or self.validation_normals)
 
     @classmethod
     def backtest(cls, periods: int) -> list["Budget"]:
@@ -62,7 +81,7 @@ class Budget:
 
     def for_graph(self, graph: Graph) -> "Budget":
         """Events with times are never split at random."""
-        has_labels = self.normals or self.anomalies or self.train_share
+        has_labels = self.normals or self.anomalies or self.train_share or self.validates
         if self.train_until or not has_labels or not has_event_times(graph):
             return self
         return replace(self, train_share=0.0, train_until=self.train_share or USUAL_PAST)
@@ -79,7 +98,7 @@ class Budget:
             raise InputError("The graph has no split column.")
         else:
             shown, judged = np.isin(graph.split, (TRAIN, VALIDATION)), graph.split == TEST
-        judged &= graph.is_kind(graph.target)
+        judged &= graph.is_kind(graph.target) & (self.validation(graph, seed) == UNKNOWN)
         draw = Draw(*(np.where(rows, graph.labels, UNKNOWN) for rows in (shown, judged)))
         if not has_both_classes(draw.judged):
             normals, anomalies = (np.sum(graph.labels == label) for label in (NORMAL, ANOMALOUS))
@@ -88,6 +107,28 @@ class Budget:
                 f"({self}) does not leave one of each to judge on."
             )
         return draw
+
+    def validation(self, graph: Graph, seed: int) -> Int[np.ndarray, " rows"]:
+        """Labels that are neither shown nor judged. Under a split by time, a share is the next."""
+        assert graph.labels is not None
+        if not self.validates:
+            return np.full_like(graph.labels, UNKNOWN)
+        if self.train_until:
+            if not self.validation_share:
+                raise InputError("Under a split by time, give a validation share and not counts.")
+            following = replace(self, test_until=min(self.train_until + self.validation_share, 1))
+            start, end = following.period(graph) or (0, 0)
+            rows = (start < first_seen(graph)) & (first_seen(graph) <= end)
+        else:
+            every = np.ones(graph.num_rows, bool)
+            rows = self._at_random(graph, seed, every, with_validation=True)
+            rows &= ~self._at_random(graph, seed, every)
+        labels = np.where(rows & graph.is_kind(graph.target), graph.labels, UNKNOWN)
+        if not has_both_classes(labels):
+            raise InputError(
+                f"The budget ({self}) does not leave one of each class to validate on."
+            )
+        return labels
 
     def period(self, graph: Graph) -> tuple[int, int] | None:
         """Under a split by time, the ticks after which and up to which rows are judged."""
@@ -105,15 +146,28 @@ class Budget:
         shown = self._at_random(graph, seed, known) if self.normals or self.anomalies else known
         return shown, (cut < ticks) & (ticks <= end)
 
-    def _at_random(self, graph: Graph, seed: int, among: np.ndarray) -> np.ndarray:
+    def _at_random(
+        self, graph: Graph, seed: int, among: np.ndarray, with_validation: bool = False
+    ) -> np.ndarray:
         shown = np.zeros(graph.num_rows, bool)
-        for label, count in [(NORMAL, self.normals), (ANOMALOUS, self.anomalies)]:
+        for label, count, more in [
+            (NORMAL, self.normals, self.validation_normals),
+            (ANOMALOUS, self.anomalies, self.validation_anomalies),
+        ]:
             pool = among & (graph.labels == label) & graph.is_kind(graph.target)
             count = count or round(self.train_share * pool.sum())
+            count += with_validation * (more or round(self.validation_share * pool.sum()))
             shown[graph.sample(count, stream(f"budget {label}", seed), pool)] = True
         return shown
 
     def __str__(self) -> str:
+        if self.validation_share:
+            return f"{self._shown}, validated on {100 * self.validation_share:g}%"
+        counts = f"{self.validation_normals} + {self.validation_anomalies}"
+        return self._shown + f", validated on {counts}" * self.validates
+
+    @property
+    def _shown(self) -> str:
         if self.split:
             return "own split"
         if self.train_share:

@@ -1,19 +1,20 @@
 """The methods of a sweep: names and grids of settings, turned into things that score."""
 
 import os
-from collections.abc import Iterator, Mapping, MappingView, Sequence
+from collections.abc import Hashable, Iterator, Mapping, MappingView, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import product
+from math import prod
 from numbers import Number
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from jaxgad.base.batching import grouped
 from jaxgad.base.errors import InputError, examples
 from jaxgad.data.graph.graph import Graph, Scores
+from jaxgad.data.graph.randomness import stream
 from jaxgad.methods.detector import Detector
 from jaxgad.methods.fitting import Request
 from jaxgad.methods.pretrained import Pretrained
@@ -28,6 +29,7 @@ from jaxgad.methods.registry import (
 from jaxgad.storage.digests import digest
 
 MethodLike = str | os.PathLike[str] | Method | Detector | Sequence[Detector]
+Transfer = Literal["pretrain-only", "pretrain-finetune"]
 Grid = Mapping[str, Mapping[str, Sequence[Any]]]
 
 
@@ -36,14 +38,35 @@ class Pretraining(NamedTuple):
 
     graphs: Sequence[Graph]
     seeds: Sequence[int]
+    transfer: Transfer | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A method at one point of its grid: one detector for all seeds, or one for each seed."""
+    """A method at one point of its grid: one detector for all seeds, or one for each seed.
+
+    Attributes:
+        method, point: the method's name in the sweep, and the settings that its grid gave.
+    """
 
     name: str
     detectors: Mapping[int | None, Detector]
+    method: str
+    point: Mapping[str, Any]
+
+    @property
+    def learning_rate(self) -> float | None:
+        """Its grid's, if it can train under one `vmap` with the points that have another."""
+        detector = self.detectors.get(None)
+        return (
+            self.point.get("learning_rate") if detector and detector.method.batches_rates else None
+        )
+
+    @property
+    def batch_key(self) -> Hashable:
+        if self.learning_rate is None:
+            return self
+        return self.method, *(each for each in self.point.items() if each[0] != "learning_rate")
 
     def detector(self, seed: int) -> Detector:
         return self.detectors[None if None in self.detectors else seed]
@@ -91,7 +114,10 @@ def listed(given: Any, what: str, kind: Any = object) -> list[Any]:
 
 
 def candidates(
-    methods: Mapping[str, MethodLike], grid: Grid, source: Pretraining
+    methods: Mapping[str, MethodLike],
+    grid: Grid,
+    source: Pretraining,
+    most_points: int | None = None,
 ) -> list[Candidate]:
     """Each method at every point of its grid, which goes by its name or else by its kind."""
     found, unused = [], set(grid)
@@ -99,10 +125,11 @@ def candidates(
         given = _detectors(method)
         key = name if name in grid else given[0].name
         unused.discard(key)
-        for settings in _points(grid.get(key, {})):
+        given = [_transferred(each, source.transfer) for each in given]
+        for settings in _points(grid.get(key, {}), most_points):
             title = " ".join([name, *(f"{each}={value}" for each, value in settings.items())])
             changed = [_changed(detector, settings) for detector in given]
-            found.append(Candidate(title, _by_seed(title, changed, source)))
+            found.append(Candidate(title, _by_seed(title, changed, source), name, settings))
     if unused:
         raise InputError(f"The grid names {examples(unused)}, which is no detector in the sweep.")
     return found
@@ -121,9 +148,26 @@ def _detectors(method: MethodLike) -> Sequence[Detector]:
     return [load(method)]
 
 
-def _points(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def _points(axes: Mapping[str, Any], most: int | None) -> Iterator[dict[str, Any]]:
+    """All combinations, or a seeded sample of so many."""
     lists = [listed(values, f"value of {name}", str | Number) for name, values in axes.items()]
-    return (dict(zip(axes, point, strict=True)) for point in product(*map(dict.fromkeys, lists)))
+    lists = [list(dict.fromkeys(values)) for values in lists]
+    shape = [len(values) for values in lists]
+    numbers: Any = range(count := prod(shape))
+    if most is not None and most < count:
+        numbers = np.sort(stream("random search").choice(count, most, replace=False))
+    for number in numbers:
+        places = np.unravel_index(number, shape)
+        yield {name: own[at] for name, own, at in zip(axes, lists, places, strict=True)}
+
+
+def _transferred(detector: Detector, transfer: Transfer | None) -> Detector:
+    if transfer is None or detector.fitted:
+        return detector
+    from jaxgad.methods.baselines.transferred import Transferred
+
+    method = Transferred.of(detector.method, finetunes=transfer == "pretrain-finetune")
+    return detector if method is None else as_detector(method)
 
 
 def _changed(detector: Detector, settings: Mapping[str, Any]) -> Detector:
@@ -144,7 +188,7 @@ def _by_seed(name: str, given: Sequence[Detector], source: Pretraining) -> dict[
     if isinstance(first, Pretrained) and first.params is None:
         if not source.graphs:
             raise InputError(f"{name} needs weights of its own. Give graphs to --pretrain it on.")
-        given = first.pretrain_seeds(*source)
+        given = first.pretrain_seeds(source.graphs, source.seeds)
     elif len(given) == 1:
         return {None: first}
     if len(given) != len(source.seeds):

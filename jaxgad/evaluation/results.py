@@ -4,15 +4,16 @@ import json
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from jaxgad.base.errors import InputError
-from jaxgad.evaluation.comparison import Comparison, compare
+from jaxgad.evaluation.comparison import Comparison, Layout, compare
 from jaxgad.evaluation.formats import Sheet, latex, markdown, plain
+from jaxgad.evaluation.selection import reported
 from jaxgad.storage.atomic import write_text_file
 from jaxgad.storage.tables import write_table
 
@@ -36,12 +37,26 @@ class Evaluation:
     Attributes:
         rows: for each cell: graph, method, normals, anomalies, seed, auroc, auprc, recall_at_k,
             any precision_at_k, seconds, budget and error. Metrics are shares from 0 to 1, and NaN
-            where a cell failed.
+            where a cell failed. With validation, also validation_auprc and chosen.
         details: every method's settings, the versions of the libraries, and the devices.
+        reference, methods_as: how tables are made; see `with_tables`.
     """
 
     rows: Sequence[Mapping[str, Any]]
     details: Mapping[str, Any]
+    reference: str | None = None
+    methods_as: Layout | None = None
+
+    def with_tables(self, reference: str | None = None, methods_as: Layout | None = None) -> Self:
+        """The same sweep, for other tables.
+
+        Args:
+            reference: the method that the others are tested against. By default, the best ranked.
+            methods_as: "rows" or "columns". By default, columns unless there are many.
+        """
+        if methods_as not in (None, "rows", "columns"):
+            raise InputError(f"methods_as is {methods_as!r}; choose from rows, columns.")
+        return replace(self, reference=reference, methods_as=methods_as)
 
     @property
     def metrics(self) -> list[str]:
@@ -65,12 +80,16 @@ class Evaluation:
         if metric not in self.metrics:
             raise InputError(f"No metric {metric!r}; choose from {', '.join(self.metrics)}.")
         budgets = dict.fromkeys(row["budget"] for row in self.rows if not row["error"])
-        return [compare([row for row in self.rows if row["budget"] == b], metric) for b in budgets]
+        grids = self.details.get("grids", {})
+        shown = (reported([row for row in self.rows if row["budget"] == b], grids) for b in budgets)
+        return [compare(rows, metric, self.reference, note) for rows, note in shown]
 
     def sheets(self, metrics: Sequence[str] = ()) -> list[Sheet]:
         """The comparisons as tables of text, in percent."""
         metrics = [metrics] if isinstance(metrics, str) else metrics or self.usual_metrics
-        return [each.sheet(TITLES[m]) for m in metrics for each in self.comparisons(m)]
+        return [
+            each.sheet(TITLES[m], self.methods_as) for m in metrics for each in self.comparisons(m)
+        ]
 
     def failures(self) -> list[str]:
         """A line for each cause of failure."""

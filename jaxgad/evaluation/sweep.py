@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from itertools import groupby, product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import numpy as np
@@ -20,9 +20,10 @@ from jaxgad.data.features.batches import in_small_groups
 from jaxgad.data.readers.dispatch import check_source, read_graph
 from jaxgad.data.readers.schema import Schema
 from jaxgad.evaluation.budgets import Budget
-from jaxgad.evaluation.candidates import Grid, MethodLike, Pretraining, candidates, listed
+from jaxgad.evaluation.candidates import Grid, MethodLike, Pretraining, Transfer, candidates, listed
 from jaxgad.evaluation.journal import Journal, Row
 from jaxgad.evaluation.results import Evaluation
+from jaxgad.evaluation.selection import with_choices
 from jaxgad.evaluation.trials import Cell, Trial, run_trials
 
 MOST_SEEDS = 10_000
@@ -36,7 +37,9 @@ def evaluate(
     seeds: int | Sequence[int] = 5,
     *,
     grid: Grid | None = None,
+    random_search: int | None = None,
     pretrain: Sequence[Any] = (),
+    transfer: Transfer | None = None,
     alerts: int | None = None,
     schema: Schema | None = None,
     journal: str | os.PathLike[str] | None = None,
@@ -47,15 +50,18 @@ def evaluate(
 
     Args:
         graphs: anything that `read_graph` takes, in a list or in a dict by name.
-        methods: "arc", "blend", "scout", "tgtod", "degree", "iforest", "trees", registered names,
-            saved models, detectors or `Method`s, in a list or in a dict by name. In a dict, a list
-            has one for each seed.
+        methods: names such as "scout" or "gcn", saved models, detectors or `Method`s, in a list or
+            in a dict by name. In a dict, a list has one for each seed.
         budgets: the labels shown. By default a graph's own split, and none if it has no split.
             Events with times are split by time. `Budget.backtest` gives successive periods.
         seeds: how many, or which.
-        grid: settings to try in all combinations, such as `{"arc": {"rounds": [1, 3]}}`.
-        pretrain: graphs to pretrain on, once a seed, for an ARC or Scout that has no weights or
-            whose grid changes what shaped them.
+        grid: settings to try in all combinations, such as `{"arc": {"rounds": [1, 3]}}`. Under a
+            budget with validation, the summary gives the combination that is best there.
+        random_search: try only this many of each method's combinations, drawn at random.
+        pretrain: graphs to pretrain on, once a seed, for a method that has no weights or whose
+            grid changes what shaped them.
+        transfer: train the baselines' networks on those graphs too, and not on each graph.
+            "pretrain-finetune" then trains the unsupervised ones further; "pretrain-only" does not.
         alerts: also give the precision of this many alerts a day.
         schema: how to read tables.
         journal: a folder that keeps finished cells. A later call does not run them again.
@@ -65,6 +71,10 @@ def evaluate(
     sources, seeds = _named(graphs, "graph"), _seeds(seeds)
     if alerts is not None:
         check_number("The number of alerts", alerts, int, 1)
+    if random_search is not None:
+        check_number("The size of a random search", random_search, int, 1)
+    if transfer not in (None, *get_args(Transfer)):
+        raise InputError(f"transfer is {transfer!r}; choose from {', '.join(get_args(Transfer))}.")
     for source in sources.values():
         check_source(source)
     training = Pretraining(
@@ -73,8 +83,9 @@ def evaluate(
             for each in (listed(pretrain, "graph") if pretrain else ())
         ],
         seeds,
+        transfer,
     )
-    compared = candidates(_named(methods, "method"), grid or {}, training)
+    compared = candidates(_named(methods, "method"), grid or {}, training, random_search)
     described = {candidate.name: candidate.description for candidate in compared}
     tried = dict.fromkeys([None] if budgets is None else listed(budgets, "Budget", Budget))
     setting = {
@@ -100,13 +111,16 @@ def evaluate(
                 advance(f"{cell.graph}, {cell.candidate.name}")
             group.clear()  # The next graph is read only once these are freed.
     rows = [found[cells[index]] for index in share]
+    points = Counter(each.method for each in compared)
+    grids = {each.name: each.method for each in compared if points[each.method] > 1}
     details = {
+        "grids": grids,
         "methods": described,
         "graphs": {n: str(s) if isinstance(s, str | Path) else n for n, s in sources.items()},
         "seeds": seeds,
         **setting,
     }
-    return Evaluation(gather_from_hosts(rows), details)
+    return Evaluation(with_choices(gather_from_hosts(rows), grids), details)
 
 
 def _named(given: Any, what: str) -> dict[str, Any]:

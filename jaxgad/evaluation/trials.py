@@ -12,7 +12,7 @@ import numpy as np
 from jaxgad.base.batching import grouped
 from jaxgad.base.errors import InputError
 from jaxgad.data.features.label_copies import LabelCopies
-from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Scores
+from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, UNKNOWN, Graph, Labels, Scores
 from jaxgad.data.graph.timeline import day_numbers
 from jaxgad.data.readers.dispatch import read_graph
 from jaxgad.data.readers.schema import Schema
@@ -21,6 +21,7 @@ from jaxgad.evaluation.by_time import precision_a_day, score_draw
 from jaxgad.evaluation.candidates import Candidate
 from jaxgad.evaluation.journal import Journal, Row
 from jaxgad.evaluation.results import AT_K
+from jaxgad.evaluation.selection import VALIDATION
 from jaxgad.methods.detector import Detector
 from jaxgad.methods.fitting import PreparationCache, Request
 from jaxgad.storage.digests import digest, source_digest
@@ -131,7 +132,7 @@ def run_trials(
 
 def _batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     """Those of one candidate and budget, for a few seeds on every graph."""
-    for alike in grouped(jobs, lambda job: (job[1].candidate, job[1].budget)):
+    for alike in grouped(jobs, lambda job: (job[1].candidate.batch_key, job[1].budget)):
         by_seed = grouped(alike, lambda job: job[1].seed)
         rows = sum(trial.labelled.num_rows for trial, _ in by_seed[0])
         step = int(np.clip(BATCH_ROWS // rows, 1, BATCH_SEEDS))
@@ -158,21 +159,34 @@ def _attempt(jobs: Sequence[Job]) -> list[Row]:
 
 def _measure(jobs: Sequence[Job]) -> list[Row]:
     draws = [trial.budget(cell).draw(trial.labelled, cell.seed) for trial, cell in jobs]
+    validations = [_validation(job) for job in jobs]
     start = time.perf_counter()
-    scores = _scores(jobs, draws)
+    scores = _scores(jobs, draws, validations)
     seconds, rows = round((time.perf_counter() - start) / len(jobs), 4), []
-    for job, draw, own in zip(jobs, draws, scores, strict=True):
+    for job, draw, validation, own in zip(jobs, draws, validations, scores, strict=True):
         trial = job[0]
         judged = np.where(trial.learned_rows, UNKNOWN, draw.judged)
         metrics = measure(own, judged)._asdict()
         if trial.alerts is not None:
             metrics[AT_K] = precision_a_day(own, judged, day_numbers(trial.labelled), trial.alerts)
+        if validation is not None:
+            metrics[VALIDATION] = measure(
+                own, np.where(trial.learned_rows, UNKNOWN, validation)
+            ).auprc
         counts = (int(np.count_nonzero(draw.shown == label)) for label in (NORMAL, ANOMALOUS))
         rows.append(_row(job, *counts, metrics=metrics, seconds=seconds))
     return rows
 
 
-def _scores(jobs: Sequence[Job], draws: Sequence[Draw]) -> list[Scores]:
+def _validation(job: Job) -> Labels | None:
+    trial, cell = job
+    budget = trial.budget(cell)
+    return budget.validation(trial.labelled, cell.seed) if budget.validates else None
+
+
+def _scores(
+    jobs: Sequence[Job], draws: Sequence[Draw], validations: Sequence[Labels | None]
+) -> list[Scores]:
     pairs = list(zip(jobs, draws, strict=True))
     if any(trial.budget(cell).train_until or trial.labelled.events for trial, cell in jobs):
         return [
@@ -186,8 +200,14 @@ def _scores(jobs: Sequence[Job], draws: Sequence[Draw]) -> list[Scores]:
             for (trial, cell), draw in pairs
         ]
     requests = [
-        Request(trial.prepared(trial.budget(cell)), draw.shown, cell.seed)
-        for (trial, cell), draw in pairs
+        Request(
+            graph=trial.prepared(trial.budget(cell)),
+            labels=draw.shown,
+            seed=cell.seed,
+            validation=validation,
+            learning_rate=cell.candidate.learning_rate,
+        )
+        for ((trial, cell), draw), validation in zip(pairs, validations, strict=True)
     ]
     return jobs[0][1].candidate.scores(requests)
 
@@ -219,6 +239,7 @@ def _failed(job: Job, error: Exception) -> Row:
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     asked = job[0].budget(job[1])
     unknown = dict.fromkeys([*Metrics._fields, *[AT_K] * (job[0].alerts is not None)], np.nan)
+    unknown |= {VALIDATION: np.nan} if asked.validates else {}
     return _row(
         job,
         asked.normals,

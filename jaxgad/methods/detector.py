@@ -411,6 +411,8 @@ class Detector:
             return Deferred(np.sort(outcome.scores[held_out]))
         if request.labels is None:
             return Deferred(outcome.scores[:0])
+        if not self.method.reads_labels:
+            return Deferred(np.sort(outcome.scores[request.labels == NORMAL]))
         fit = outcome.prepared.graph, request.labels, request.seed, outcome.scores, learned_before
         return Deferred(partial(cross_fitted_normal_scores, self.unfitted().prepare, *fit))
 

@@ -56,9 +56,13 @@ class PreparationCache:
 
 
 class Request(NamedTuple):
+    """Without `validation` labels, a supervised method holds some of `labels` back."""
+
     graph: PreparationCache
     labels: Labels | None
     seed: int
+    validation: Labels | None = None
+    learning_rate: float | None = None
 
 
 class Outcome(NamedTuple):
@@ -85,17 +89,15 @@ def fit_requests(
 ) -> list[Outcome]:
     """All in one call of `fit_many`, or else each by `finetune`."""
     prepared, splits, tasks = [], [], []
-    has_labels = finetune or any(request.labels is not None for request in requests)
-    for shared, labels, seed in requests:
+    for shared, labels, seed, validation, rate in requests:
         graph, split = shared.graph, None
         if method.supervised or finetune:
-            split = make_split(graph, labels, method.name)
-        each = shared.for_method(
-            method if has_labels else method.unlabelled, LabelCopies.of(graph, labels), split
-        )
+            split = make_split(graph, labels, method.name, validation)
+        each = shared.for_method(method, LabelCopies.of(graph, labels), split)
         prepared.append(each)
         splits.append(split)
-        tasks.append(_task(each.batch, or_unknown(labels, graph), seed, split))
+        task = _task(each.batch, or_unknown(labels, graph), seed, split)
+        tasks.append(task._replace(learning_rate=rate))
     with running(method):
         fits = [finetune(params, t) for t in tasks] if finetune else method.fit_many(params, tasks)
     return [

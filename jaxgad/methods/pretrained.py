@@ -101,6 +101,10 @@ class Pretrained(Detector):
     def _starting_params(self) -> Any:
         if self.params is None:
             kind = type(self).__name__
+            if type(self) is Pretrained:
+                raise InputError(
+                    f"{self.name} comes without weights. Give graphs to --pretrain on."
+                )
             raise InputError(f"This {kind} has no weights. Use {kind}.pretrained(), or pretrain.")
         return self.params
 

@@ -30,12 +30,19 @@ class Task(NamedTuple):
 
     Attributes:
         validation: for a `supervised` method, the labels to stop by and not to learn from.
+        learning_rate: for a method that `batches_rates`, one in place of its own.
     """
 
     batch: Batch
     labels: BatchLabels
     seed: int
     validation: BatchLabels | None = None
+    learning_rate: float | None = None
+
+    def rate(self, options: TrainingOptions) -> dict[str, Any]:
+        """As `train_seeds` takes it for each seed."""
+        rate = options.learning_rate if self.learning_rate is None else self.learning_rate
+        return {} if options.optimizer else {"learning_rate": np.float32(rate)}
 
 
 class Fit(NamedTuple):
@@ -89,16 +96,20 @@ class Method:
         name: in sweeps, commands and saved models. By default, the class's in lower case.
         supervised: train on the graph's own labels if none are given, and hold some back in
             `Task.validation`.
+        reads_labels: False if `fit` ignores them, which spares the refits that hold some out.
         prepares_with_split: `prepare` is told which rows train, in `graph.split`.
         keeps_preparation: `score` reuses the last graph's preparation, as rounds of verdicts need.
+        batches_rates: `fit_many` reads `Task.learning_rate`, so a grid of them runs together.
         reads_events: it takes an event table as it is.
         host_settings: those that `apply` does not read, so that changing them compiles nothing.
     """
 
     name: ClassVar[str]
     supervised: ClassVar[bool] = False
+    reads_labels: ClassVar[bool] = True
     prepares_with_split: ClassVar[bool] = False
     keeps_preparation: ClassVar[bool] = False
+    batches_rates: ClassVar[bool] = False
     reads_events: ClassVar[bool] = False
     host_settings: ClassVar[tuple[str, ...]] = ()
 
@@ -220,11 +231,6 @@ class Method:
         """A context with the setting `precision`, if there is one."""
         precision = getattr(self.settings, "precision", None)
         return nullcontext() if precision is None else jax.default_matmul_precision(precision)
-
-    @property
-    def unlabelled(self) -> "Method":
-        """The one whose `prepare` serves where no labels are given, if that can do less."""
-        return self
 
     @property
     def preparation_key(self) -> Hashable:

@@ -7,6 +7,7 @@ from typing import Any
 
 from jaxgad.base.errors import InputError, reading
 from jaxgad.methods.detector import Detector
+from jaxgad.methods.pretrained import Pretrained, PretrainedMethod
 from jaxgad.methods.protocol import Method
 from jaxgad.methods.saving import restore_fields
 from jaxgad.storage.checkpoint import load_checkpoint
@@ -16,17 +17,36 @@ ENTRY_POINTS = "jaxgad.methods"
 # Each is imported only when it is used.
 BUILT_IN = {
     "arc": "arc.detector:ARC",
+    "arc_zero": "arc.zero:ARCZero",
     "blend": "blend.detector:Blend",
     "scout": "scout.detector:Scout",
     "tgtod": "tgtod.detector:TGTOD",
     "degree": "baselines.degree:Degree",
     "iforest": "baselines.isolation_forest:IsolationForest",
     "trees": "baselines.boosted_trees:BoostedTrees",
+    "xgb_graph": "baselines.graph_trees:XGBGraph",
+    "rf_graph": "baselines.graph_trees:RFGraph",
+    "gcn": "baselines.gcn:GCN",
+    "sgc": "baselines.sgc:SGC",
+    "sage": "baselines.sage:SAGE",
+    "gat": "baselines.gat:GAT",
+    "gat_sep": "baselines.gat:SeparateGAT",
+    "gin": "baselines.gin:GIN",
+    "gt": "baselines.graph_transformer:GraphTransformer",
+    "bwgnn": "baselines.bwgnn:BWGNN",
+    "ghrn": "baselines.ghrn:GHRN",
+    "graphmixer": "baselines.graphmixer:GraphMixer",
+    "dominant": "baselines.dominant:DOMINANT",
+    "cola": "baselines.cola:CoLA",
+    "tam": "baselines.tam:TAM",
+    "unprompt": "baselines.unprompt:UNPrompt",
+    "anomalygfm": "baselines.anomalygfm:AnomalyGFM",
 }
 # These have no default, but saved models name them.
 SAVED_ONLY = {
     "supervised": "supervised:Supervised",
     "event_scout": "scout.events.detector:EventScout",
+    "transferred": "baselines.transferred:Transferred",
 }
 
 _registered: dict[str, Callable[[], Any]] = {}
@@ -65,7 +85,13 @@ def default_detector(name: str) -> Detector:
 
 
 def as_detector(method: Detector | Method) -> Detector:
-    return method if isinstance(method, Detector) else Detector(method)
+    if isinstance(method, Detector):
+        return method
+    return _facade(type(method)).from_fields(method=method)
+
+
+def _facade(kind: type[Method]) -> type[Detector]:
+    return Pretrained if issubclass(kind, PretrainedMethod) else Detector
 
 
 def load(path: str | os.PathLike[str], **parts: Any) -> Detector:
@@ -92,7 +118,7 @@ def _classes_of(saved: Mapping[str, Any], path: object) -> tuple[type[Detector],
     name, written = saved["method"], saved.get("class", "jaxgad.")
     if name in BUILT_IN | SAVED_ONLY and written.startswith("jaxgad."):
         kind = _factory(name)
-        return (Detector, kind) if _is_method(kind) else (kind, kind.method_class)
+        return (_facade(kind), kind) if _is_method(kind) else (kind, kind.method_class)
     factories = map(_factory, method_names()[len(BUILT_IN) :])
     kinds = {each if _is_method(each) else type(as_detector(each()).method) for each in factories}
     # A class may have moved, as from a notebook to a package.
@@ -105,7 +131,7 @@ def _classes_of(saved: Mapping[str, Any], path: object) -> tuple[type[Detector],
             f"{path} holds a {name!r} model, and several registered classes have that name."
         )
     if matching:
-        return Detector, matching[0]
+        return _facade(matching[0]), matching[0]
     raise InputError(
         f"{path} holds a {name!r} model. If that method is your own, pass its class to "
         "jaxgad.register first. Otherwise install its package, or upgrade jaxgad."

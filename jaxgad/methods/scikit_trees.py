@@ -3,6 +3,7 @@
 scikit-learn has no public view of some of them. Tests hold these arrays to its predictions.
 """
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -15,6 +16,7 @@ from jaxgad.nn.forest import Forest
 THREADED_ROWS = 5000
 # An isolation tree has 256 rows, and at most as many leaves.
 ISOLATION_NODES = 511
+LEAST_NODES = 256
 
 
 def limited_threads(rows: int) -> AbstractContextManager[Any]:
@@ -38,18 +40,32 @@ def boosted_trees_arrays(classifier: Any) -> Forest:
 
 def isolation_forest_arrays(grown: Any) -> Forest:
     """The leaves sum to the mean depth, in units of the depth that a random row has."""
-    trees = [estimator.tree_ for estimator in grown.estimators_]
+    trees, usual = grown.estimators_, max(_mean_depth(np.array(grown.max_samples_)), 1)
 
-    def table(values: Any) -> np.ndarray:
-        return np.stack([np.resize(values(tree), ISOLATION_NODES) for tree in trees])
+    def depths(tree: Any) -> np.ndarray:
+        return (tree.compute_node_depths() - 1 + _mean_depth(tree.n_node_samples)) / usual
+
+    return _mean_of_trees(trees, depths, ISOLATION_NODES)
+
+
+def random_forest_arrays(classifier: Any) -> Forest:
+    """Of a `RandomForestClassifier`. The leaves sum to its probability of the second class."""
+    trees = classifier.estimators_
+    # Forests of about one size share a compiled program.
+    size = max(1 << max(each.tree_.node_count for each in trees).bit_length(), LEAST_NODES)
+    return _mean_of_trees(trees, lambda tree: tree.value[:, 0, 1], size)
+
+
+def _mean_of_trees(estimators: Any, leaves: Callable[[Any], np.ndarray], size: int) -> Forest:
+    def table(values: Callable[[Any], np.ndarray]) -> np.ndarray:
+        return np.stack([np.resize(values(each.tree_), size) for each in estimators])
 
     left, right = table(lambda tree: tree.children_left), table(lambda tree: tree.children_right)
-    depths = table(lambda tree: tree.compute_node_depths() - 1 + _mean_depth(tree.n_node_samples))
     return _forest(
         columns=table(lambda tree: tree.feature),
         thresholds=table(lambda tree: tree.threshold),
         children=np.stack([left, right], axis=2),
-        values=depths / len(trees) / max(_mean_depth(np.array(grown.max_samples_)), 1),
+        values=table(leaves) / len(estimators),
         is_leaf=left < 0,
     )
 

@@ -53,6 +53,7 @@ class Classifier(nn.Module):
     """The module, with a linear layer on top unless it already gives one number a node."""
 
     module: nn.Module
+    reads_globals: bool = False
 
     @nn.compact
     def __call__(self, batch: Batch) -> Float[Array, " nodes"]:
@@ -62,9 +63,8 @@ class Classifier(nn.Module):
 
     def embed(self, batch: Batch) -> Float[Array, "nodes width"]:
         nodes = len(batch.nodes)
-        return call_module(self.module, batch._replace(globals=None), rows=(nodes,)).reshape(
-            nodes, -1
-        )
+        batch = batch if self.reads_globals else batch._replace(globals=None)
+        return call_module(self.module, batch, rows=(nodes,)).reshape(nodes, -1)
 
 
 class Classification(Objective):
@@ -92,36 +92,41 @@ class Classification(Objective):
 
 
 @dataclass(frozen=True)
-class SupervisedMethod(Method):
-    name: ClassVar[str] = "supervised"
-    supervised: ClassVar[bool] = True
-    host_settings: ClassVar[tuple[str, ...]] = ("loss", "training")
+class ClassifierMethod(Method):
+    """It trains `network` on a graph's labels. Its `config` is a `SupervisedConfig`."""
 
-    module: nn.Module
-    config: SupervisedConfig = SupervisedConfig()
-    loss: Loss | None = None
-    training: TrainingOptions = TrainingOptions()
+    supervised: ClassVar[bool] = True
+    batches_rates: ClassVar[bool] = True
+    reads_globals: ClassVar[bool] = False
+
+    @property
+    def network(self) -> nn.Module:
+        raise NotImplementedError
+
+    @property
+    def classifier(self) -> Classifier:
+        return Classifier(self.network, self.reads_globals)
+
+    @property
+    def cost(self) -> Loss:
+        return optax.sigmoid_binary_cross_entropy
 
     def fit(self, params: Any, batch: Batch, labels: BatchLabels, key: Array) -> Variables:
         return self.fit_one(params, batch, labels, key)
 
     def apply(self, state: Variables, batch: Batch) -> Float[Array, " nodes"]:
-        return Classifier(self.module).apply(state, batch)  # type: ignore[return-value]
+        return self.classifier.apply(state, batch)  # type: ignore[return-value]
 
     def embed(self, state: Variables, batch: Batch) -> Float[Array, "nodes width"]:
-        return Classifier(self.module).apply(state, batch, method="embed")  # type: ignore[return-value]
+        return self.classifier.apply(state, batch, method="embed")  # type: ignore[return-value]
 
     def fit_many(self, params: Any, tasks: Sequence[Task]) -> list[Fit]:
-        return self._train(params, tasks, self.training_options)
+        return self.train(params, tasks, self.training_options)
 
     def finetune(self, params: Any, task: Task, options: TrainingOptions) -> Fit:
-        return self._train(params, [task], options)[0]
+        return self.train(params, [task], options)[0]
 
-    @property
-    def training_options(self) -> TrainingOptions:
-        return self.training.with_settings(self.config)
-
-    def _train(self, start: Any, tasks: Sequence[Task], options: TrainingOptions) -> list[Fit]:
+    def train(self, start: Any, tasks: Sequence[Task], options: TrainingOptions) -> list[Fit]:
         """Seeds of one graph train under one `vmap`, each on its own labels."""
         labels, fits = list(map(_labels, tasks)), dict[int, Fit]()
         for group in grouped(
@@ -129,19 +134,45 @@ class SupervisedMethod(Method):
         ):
             batch = tasks[group[0]].batch
             objective = Classification(
-                network=Classifier(self.module),
+                network=self.classifier,
                 batch=batch,
                 start=start,
-                cost=self.loss or optax.sigmoid_binary_cross_entropy,
-                balance=self.config.balance,
+                cost=self.cost,
+                balance=self.settings.balance,
             )
             seeds = [tasks[index].seed for index in group]
             trained = train_seeds(
-                objective, seeds, options, per_seed=[labels[index] for index in group]
+                objective,
+                seeds,
+                options,
+                per_seed=[labels[index] | tasks[index].rate(options) for index in group],
             )
             scores = self.apply_states([(batch, each.variables) for each in trained])
             fits |= dict(zip(group, map(Fit.of_training, trained, scores), strict=True))
         return [fits[index] for index in range(len(tasks))]
+
+
+@dataclass(frozen=True)
+class SupervisedMethod(ClassifierMethod):
+    name: ClassVar[str] = "supervised"
+    host_settings: ClassVar[tuple[str, ...]] = ("loss", "training")
+
+    module: nn.Module
+    config: SupervisedConfig = SupervisedConfig()
+    loss: Loss | None = None
+    training: TrainingOptions = TrainingOptions()
+
+    @property
+    def network(self) -> nn.Module:
+        return self.module
+
+    @property
+    def cost(self) -> Loss:
+        return self.loss or super().cost
+
+    @property
+    def training_options(self) -> TrainingOptions:
+        return self.training.with_settings(self.config)
 
 
 def _labels(task: Task) -> dict[str, Any]:

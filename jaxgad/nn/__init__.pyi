@@ -7,6 +7,7 @@ from .aggregates import neighbour_sum as neighbour_sum
 from .arc import ARCNetwork as ARCNetwork
 from .arc import GCNEncoder as GCNEncoder
 from .arc import ResidualEncoder as ResidualEncoder
+from .attention import neighbour_attention as neighbour_attention
 from .cformer import CFormer as CFormer
 from .forest import Forest as Forest
 from .forest import forest_sum as forest_sum

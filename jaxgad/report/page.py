@@ -158,8 +158,13 @@ def _sweep(evaluation: Evaluation) -> dict[str, Any]:
     pictures = [
         _picture(
             partial(plots.comparison, evaluation, metric=metric, budget=each.budget),
-            height=max(3, 1 + 0.09 * len(each.graphs) * (len(each.methods) + 2)),
-            layout="tight",
+            height=max(
+                3,
+                1
+                + max(sizes := (len(each.graphs), len(each.methods))) * (0.16 + 0.04 * min(sizes)),
+            ),
+            layout="constrained",
+            width=7,
         )
         for each in evaluation.comparisons()
         for metric in USUAL
@@ -167,11 +172,14 @@ def _sweep(evaluation: Evaluation) -> dict[str, Any]:
     return {"evaluation": evaluation, "pictures": pictures, "metrics": evaluation.metrics}
 
 
-def _picture(plot: Callable[..., Any], height: float = 3, layout: Any = None) -> Picture:
+def _picture(
+    plot: Callable[..., Any], height: float = 3, layout: Any = None, width: float = 4.2
+) -> Picture:
     """An image, so that no text in it can become part of the page."""
     # Fitting the margins to the labels takes a second pass, which only long names need.
-    canvas, svg = Figure((4.2, min(height, 40)), layout=layout), io.BytesIO()
-    canvas.subplots_adjust(left=0.16, right=0.97, bottom=0.17, top=0.89)
+    canvas, svg = Figure((width, min(height, 40)), layout=layout), io.BytesIO()
+    if layout is None:
+        canvas.subplots_adjust(left=0.16, right=0.97, bottom=0.17, top=0.89)
     # The browser sets the text, in its own fonts, so a glyph that Matplotlib lacks is no loss.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "jaxgad"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")

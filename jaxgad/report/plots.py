@@ -21,6 +21,7 @@ from jaxgad.triage.explanation import USUAL_TOP
 from jaxgad.triage.result import Result
 
 MOST_POINTS = 3000
+MOST_SERIES, MARKERS = 6, "os^D"
 
 
 def score_distribution(result: Result, ax: Axes | None = None) -> Axes:
@@ -175,17 +176,21 @@ def comparison(
         raise InputError(f"The sweep has no finished cell for the budget {str(budget)!r}.")
     one = found[0]
     ax = _axes(ax, one.budget, TITLES[metric])
-    places = np.arange(len(one.graphs))
-    for index, method in enumerate(one.methods):
-        shifted = places + 0.6 * ((index + 0.5) / len(one.methods) - 0.5)
-        means, deviations = 100 * one.means[:, index], 100 * np.nan_to_num(one.deviations[:, index])
-        ax.errorbar(
-            means, shifted, xerr=deviations, fmt="o", markersize=4, label=f" {_text(method)}"
-        )
-    ax.set_yticks(places, map(_text, one.graphs))
+    # The longer list goes along the axis, so that the legend and the colours are few.
+    rows, series, figures = one.graphs, one.methods, np.stack([one.means, one.deviations])
+    if len(series) > max(len(rows), MOST_SERIES):
+        rows, series, figures = series, rows, figures.swapaxes(1, 2)
+    places = np.arange(len(rows))
+    for index, name in enumerate(series):
+        shifted = places + 0.6 * ((index + 0.5) / len(series) - 0.5)
+        means, deviations = 100 * figures[:, :, index]
+        style: Any = {"fmt": MARKERS[index // 10 % len(MARKERS)], "label": f" {_text(name)}"}
+        ax.errorbar(means, shifted, xerr=np.nan_to_num(deviations), markersize=4, **style)
+    ax.set_yticks(places, map(_text, rows))
     ax.set_ylim(len(places) - 0.5, -0.5)
     ax.grid(axis="x", alpha=0.3)
-    return _with_legend(ax)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, frameon=False)
+    return ax
 
 
 def _within_period(times: Times) -> list[int]:

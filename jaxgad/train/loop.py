@@ -63,7 +63,8 @@ def train_seeds(
     """`train` for several seeds under one `vmap`. Each stops where it would alone.
 
     Args:
-        per_seed: for each seed, fields that replace the objective's, such as its labels.
+        per_seed: for each seed, fields that replace the objective's, such as its labels. Unless
+            there is an `optimizer`, they may include a "learning_rate".
     """
     rates = (float(options.learning_rate), float(options.weight_decay))
     job = Job(

@@ -40,10 +40,16 @@ def training_and_validation(graph: Graph) -> tuple[Mask, Mask]:
     return train, validation if validation.any() else train
 
 
-def make_split(graph: Graph, given: Int[np.ndarray, " rows"] | None, method: str) -> Split:
+def make_split(
+    graph: Graph,
+    given: Int[np.ndarray, " rows"] | None,
+    method: str,
+    held_back: Int[np.ndarray, " rows"] | None = None,
+) -> Split:
     """The graph's own split, or else one by time or at random.
 
     Of the graph's own labels, 15% are kept back to test on. Labels that are `given` are all used.
+    Any that are `held_back` validate.
     """
     labels = graph.labels if given is None else given
     if labels is None:
@@ -53,7 +59,10 @@ def make_split(graph: Graph, given: Int[np.ndarray, " rows"] | None, method: str
         )
     known = labels != UNKNOWN
     how = "at random" if graph.row_times is None else "by time"
-    if graph.split is not None and (known & (graph.split == TRAIN)).any():
+    if held_back is not None:
+        train, validation, note = known, held_back != UNKNOWN, "Used the validation labels"
+        labels = np.maximum(labels, held_back)
+    elif graph.split is not None and (known & (graph.split == TRAIN)).any():
         train, validation = (known & (graph.split == part) for part in (TRAIN, VALIDATION))
         note = "Used the graph's own split"
         if not validation.any():

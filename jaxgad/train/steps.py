@@ -39,7 +39,8 @@ class Job(NamedTuple):
 
     Attributes:
         averaging: None if no average of the weights is kept.
-        per_seed: fields of the objective that differ from seed to seed, stacked.
+        per_seed: fields of the objective that differ from seed to seed, stacked. It may also hold
+            the "learning_rate" of the default optimiser.
     """
 
     objective: Objective
@@ -47,6 +48,12 @@ class Job(NamedTuple):
     averaging: float | None
     seeds: Int[Array, " seeds"]
     per_seed: Mapping[str, Any]
+
+    def for_seed(self, own: Mapping[str, Any]) -> "Job":
+        fields, optimizer = dict(own), self.optimizer
+        if (rate := fields.pop("learning_rate", None)) is not None:
+            optimizer = optimizer._replace(settings=(rate, *optimizer.settings[1:]))
+        return self._replace(objective=self.objective.replace(**fields), optimizer=optimizer)
 
 
 class State(NamedTuple):
@@ -69,7 +76,7 @@ class State(NamedTuple):
 @Program
 def initialise(job: Job) -> State:
     def for_seed(seed: Array, own: Mapping[str, Any]) -> State:
-        objective = job.objective.replace(**own)
+        objective = job.for_seed(own).objective
         variables = dict(objective.init(jax.random.key(seed)))
         validates = jax.eval_shape(objective.validate, variables) is not None
         return State(
@@ -94,15 +101,15 @@ def run_epoch(
     """
 
     def for_seed(state: State, seed: Array, own: Any, groups: Sequence[Any], running: Array) -> Any:
-        objective, losses = job.objective.replace(**own), []
-        step = partial(_step, job, objective, jax.random.key(seed))
+        own_job, losses = job.for_seed(own), []
+        step = partial(_step, own_job, jax.random.key(seed))
         for group in groups:
             if all(len(leaf) == 1 for leaf in jax.tree.leaves(group)):
                 state, loss = step(state, select(group, 0))
             else:
                 state, loss = jax.lax.scan(step, state, group)
             losses.append(jnp.atleast_1d(loss))
-        state, auprc = _validate(objective, state, running)
+        state, auprc = _validate(own_job.objective, state, running)
         return state, jnp.concatenate(losses).mean(), auprc
 
     return _strongly_typed(
@@ -110,13 +117,13 @@ def run_epoch(
     )
 
 
-def _step(
-    job: Job, objective: Objective, key: Array, state: State, minibatch: Any
-) -> tuple[State, Scalar]:
+def _step(job: Job, key: Array, state: State, minibatch: Any) -> tuple[State, Scalar]:
     params, key = state.variables["params"], jax.random.fold_in(key, state.steps)
 
     def loss(params: Params) -> tuple[Scalar, Updates]:
-        return _with_updates(objective.loss({**state.variables, "params": params}, minibatch, key))
+        return _with_updates(
+            job.objective.loss({**state.variables, "params": params}, minibatch, key)
+        )
 
     (value, updates), gradient = jax.value_and_grad(loss, has_aux=True)(params)
     # Line searches and schedules that watch the loss need more than the gradient.

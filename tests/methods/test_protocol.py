@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxgad
-from jaxgad.methods.registry import BUILT_IN, default_detector
+from jaxgad.methods.registry import default_detector
 
 EDGES, NODES = jaxgad.payment_tables(400, frauds=30)
 GRAPH = jaxgad.read_graph(EDGES, NODES)
@@ -23,8 +23,9 @@ class Contrast(nn.Module):
         return nn.Dense(8)(graph.nodes - jaxgad.nn.neighbour_mean(graph, graph.nodes))
 
 
+OWN = ("arc", "blend", "scout", "degree", "iforest", "trees")
 DETECTORS = {
-    **{name: (lambda name=name: default_detector(name), LABELS) for name in BUILT_IN},
+    **{name: (lambda name=name: default_detector(name), LABELS) for name in OWN},
     "tgtod": (lambda: jaxgad.TGTOD(jaxgad.TGTODConfig(width=8, clusters=2, epochs=3)), LABELS),
     "arc_zero": (jaxgad.ARC.pretrained, None),
     "scout without labels": (jaxgad.Scout.pretrained, None),

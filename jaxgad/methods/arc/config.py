@@ -21,6 +21,7 @@ class ARCConfig:
         *(
             "scaling",
             "edge_features",
+            "stored_edges",
             "alignment",
             "margin",
             "max_pairs",
@@ -33,13 +34,16 @@ class ARCConfig:
         "robust", "robust: each column by its median and spread. rows: each row to sum 1."
     )
     self_loops: bool = setting(True, "Count a node among its own neighbours.")
+    stored_edges: bool = setting(False, "Keep the file's own edge weights and self loops.")
     edge_features: Literal["auto", "always", "never"] = setting(
         "auto",
         "Add each node's flows in and out. auto: if edges have amounts or times, "
         "or nodes have no features.",
     )
-    alignment: Literal["smoothness", "random"] = setting(
-        "smoothness", "random: a random projection in place of sorted principal components."
+    alignment: Literal["smoothness", "random", "authors"] = setting(
+        "smoothness",
+        "random: a random projection in place of sorted principal components. "
+        "authors: scikit-learn's, as in their code.",
     )
 
     aligned: int = setting(64, "Features after alignment.", 1, 1024)
@@ -78,7 +82,9 @@ class ARCConfig:
         """The settings of the authors' code. For some graphs it also scales rows or drops loops."""
         return cls(
             scaling="none",
+            stored_edges=True,
             edge_features="never",
+            alignment="authors",
             layers=3,
             width=1024,
             learning_rate=1e-5,
@@ -90,6 +96,7 @@ class ARCConfig:
 SCORING_SETTINGS = (
     "scaling",
     "self_loops",
+    "stored_edges",
     "edge_features",
     "context_size",
     "max_context",

@@ -15,6 +15,7 @@ from jaxgad.data.features.batches import as_graphs_tuple
 from jaxgad.data.features.column_inputs import ColumnInputs
 from jaxgad.data.features.nodes import fit_node_encoding
 from jaxgad.data.graph.graph import ANOMALOUS, NORMAL, Graph, Scores
+from jaxgad.methods.arc.authors import with_stored_edges
 from jaxgad.methods.arc.config import SCORING_SETTINGS, ARCConfig
 from jaxgad.methods.arc.contexts import (
     KnownContext,
@@ -61,14 +62,13 @@ class ARCMethod(PretrainedMethod):
         self, graph: Graph, frozen: ColumnInputs | None = None
     ) -> tuple[ColumnInputs, Batch]:
         graph.check_static("ARC")
+        linked = with_stored_edges if self.config.stored_edges else as_graphs_tuple
         if frozen is not None:
-            return frozen, align(
-                frozen, as_graphs_tuple(graph, frozen.encoding(graph)), self.may_narrow
-            )
+            return frozen, align(frozen, linked(graph, frozen.encoding(graph)), self.may_narrow)
         encoding, features = fit_node_encoding(
             graph, self.config.scaling, self.config.edge_features
         )
-        encoded = as_graphs_tuple(graph, features)
+        encoded = linked(graph, features)
         del features  # A large graph's are on the device now.
         return fit_alignment(self.config, encoding, encoded, self.may_narrow)
 
@@ -161,7 +161,7 @@ class ARCMethod(PretrainedMethod):
     @property
     def may_narrow(self) -> bool:
         """Our encoders take missing columns as zeros. The user's always gets `aligned` of them."""
-        return self.encoder is None
+        return self.encoder is None and self.config.alignment != "authors"
 
     @property
     def preparation_key(self) -> Hashable:
@@ -169,6 +169,7 @@ class ARCMethod(PretrainedMethod):
         return (
             ARCMethod,
             config.scaling,
+            config.stored_edges,
             config.edge_features,
             config.alignment,
             config.aligned,

@@ -9,6 +9,7 @@ from jaxgad.data.features.column_inputs import ColumnInputs
 from jaxgad.data.features.nodes import NodeEncoding
 from jaxgad.data.features.projection import fit_pca, fit_random_projection
 from jaxgad.data.graph.padding import SMALL_EDGES, SMALL_NODES, bucket
+from jaxgad.methods.arc.authors import fit_authors_projection
 from jaxgad.methods.arc.config import ARCConfig
 from jaxgad.nn import smoothness
 from jaxgad.nn.projection import Projection
@@ -23,6 +24,9 @@ def fit_alignment(
     config: ARCConfig, encoding: NodeEncoding, encoded: jraph.GraphsTuple, may_narrow: bool
 ) -> tuple[ColumnInputs, jraph.GraphsTuple]:
     """The principal components in their order of smoothness, and the batch that they give."""
+    if config.alignment == "authors":
+        projection = fit_authors_projection(encoded, config.aligned)
+        return ColumnInputs(encoding, projection), padded(projected(encoded, projection))
     fit = fit_pca if config.alignment == "smoothness" else fit_random_projection
     length = TYPICAL_LENGTH if config.scaling == "robust" else None
     projection = fit(encoded.nodes, config.aligned, length, count=node_count(encoded))

@@ -1,1 +1,1 @@
-"""Simple methods, which a model must beat to earn its place."""
+"""The methods that a model must beat to earn its place: simple ones, and the papers'."""

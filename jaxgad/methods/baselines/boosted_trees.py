@@ -6,7 +6,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.programs import HostOrDevice
@@ -34,25 +34,33 @@ class BoostedTrees(ForestMethod):
     name: ClassVar[str] = "trees"
 
     def fit(self, params: None, batch: Batch, labels: BatchLabels, key: Array) -> Forest:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
         if not has_both_classes(labels):
             raise InputError("Trees need both normal and anomalous labels.")
         id_order = real_rows(batch, batch.globals.id_order)
         rows = id_order[labels[id_order] != UNKNOWN]
+        features = np.asarray(with_neighbour_means(batch))[rows]
+        with limited_threads(len(rows)):
+            forest = self.grow(features, labels[rows], seed_of(key))
+        # A cut may lie on a value, which another device's rounding must not move across it.
+        return forest._replace(thresholds=forest.thresholds + np.float32(1e-5))
+
+    def grow(
+        self,
+        features: Float[np.ndarray, "rows columns"],
+        labels: Int[np.ndarray, " rows"],
+        seed: int,
+    ) -> Forest:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
         classifier = HistGradientBoostingClassifier(
             # scikit-learn's 20 rows a leaf would leave 20 labels without any split.
-            min_samples_leaf=int(np.clip(len(rows) // 10, 1, 20)),
+            min_samples_leaf=int(np.clip(len(labels) // 10, 1, 20)),
             max_features=0.2,
             max_bins=63,
             early_stopping=False,
-            random_state=seed_of(key),
+            random_state=seed,
         )
-        with limited_threads(len(rows)):
-            classifier.fit(np.asarray(with_neighbour_means(batch))[rows], labels[rows])
-        forest = boosted_trees_arrays(classifier)
-        # A cut may lie on a value, which another device's rounding must not move across it.
-        return forest._replace(thresholds=forest.thresholds + np.float32(1e-5))
+        return boosted_trees_arrays(classifier.fit(features, labels))
 
     def apply(self, state: Forest, batch: Batch) -> Float[Array, " nodes"]:
         return self.predict(

@@ -207,13 +207,9 @@ class ScoutMethod(PretrainedMethod):
     def preparation_key(self) -> Hashable:
         return ScoutMethod, self.for_labels
 
-    @property
-    def unlabelled(self) -> "ScoutMethod":
-        return UnlabelledScoutMethod(self.config)
-
 
 class UnlabelledScoutMethod(ScoutMethod):
-    """The features that labels meet take as long as all the rest."""
+    """For a graph that no label will follow. The features that labels meet take half the time."""
 
     for_labels: ClassVar[bool] = False
 

@@ -1,0 +1,77 @@
+"""What the generalist baselines share: they learn from other graphs' labels, and use none after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import flax.linen as nn
+from jax import Array
+from jaxtyping import Float
+
+from jaxgad.base.settings import setting
+from jaxgad.methods.baselines.across_graphs import AcrossGraphs
+from jaxgad.methods.baselines.self_supervised import SelfSupervisedConfig
+from jaxgad.methods.pretrained import LabelledGraphs
+from jaxgad.methods.protocol import Batch, BatchLabels, Description
+from jaxgad.train.loop import train_seeds
+from jaxgad.train.objective import Objective, Scalar, Updates, apply_in_training
+from jaxgad.train.options import Trained, TrainingOptions, Variables
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneralistConfig(SelfSupervisedConfig):
+    components: int = setting(8, "Principal components of each graph's features.", 1, 1024)
+    balance: float = setting(1.0, "Anomalies weigh the class ratio to this power.", 0, 1)
+
+
+class Stage(Objective):
+    """`name` is the network's method that gives the loss from a graph and its labels."""
+
+    network: nn.Module
+    name: str
+    batch: Batch
+    labels: BatchLabels
+    start: Variables | None = None
+
+    def init(self, key: Array) -> Variables:
+        keys = {"params": key, "dropout": key}
+        return self.start or self.network.init(keys, self.batch, self.labels, method="loss")
+
+    def loss(self, variables: Variables, minibatch: None, key: Array) -> tuple[Scalar, Updates]:
+        arguments = self.batch, self.labels
+        return apply_in_training(self.network, variables, key, *arguments, method=self.name)
+
+
+@dataclass(frozen=True)
+class GeneralistMethod(AcrossGraphs):
+    network_class: ClassVar[Any]
+    stages: ClassVar[tuple[str, ...]] = ("loss",)
+
+    config: GeneralistConfig = GeneralistConfig()
+
+    @property
+    def network(self) -> Any:
+        return self.network_class(self.without_host_settings.config)
+
+    def pretrain(
+        self, graphs: LabelledGraphs, seeds: Sequence[int], options: TrainingOptions
+    ) -> list[Trained]:
+        (batch, labels), starts = self.union(graphs), None
+        for name in self.stages:
+            trained = train_seeds(
+                Stage(self.network, name, batch, labels), seeds, options, None, starts
+            )
+            starts = [{"start": each.variables} for each in trained]
+        return trained
+
+    def fit(self, params: Variables, batch: Batch, labels: BatchLabels, key: Array) -> Variables:
+        return params
+
+    def apply(self, state: Variables, batch: Batch) -> Float[Array, " nodes"]:
+        return self.network.apply(state, batch)
+
+    def embed(self, state: Variables, batch: Batch) -> Float[Array, "nodes width"]:
+        return self.network.apply(state, batch, method="embed")
+
+    def describe(self, *arguments: Any) -> Description:
+        return replace(super().describe(*arguments), ranks_the_unusual=True)

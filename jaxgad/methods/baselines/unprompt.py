@@ -1,0 +1,95 @@
+"""UNPrompt: Niu et al., "Zero-shot Generalist Graph Anomaly Detection with Unified Neighborhood
+Prompts", 2025.
+
+    x̂_i = x_i + Σ_k softmax_k(w_k · x_i) p_k, for standardised components x and prompts p
+    score_i = -cos(h(g(x̂_i)), h(g(mean_{j ∈ N(i)} x̂_j)))
+
+First g is trained by contrast, to tell each node in a graph from the others in a corrupted copy.
+Then it is frozen, and the prompts and h learn to lower normal nodes' scores and raise anomalies'.
+
+Departures: each contrast takes a sample of 1,024 nodes, and the classes are weighted alike. Both
+stages run for `epochs`. g has no normalisation of its own.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jaxtyping import Float
+
+from jaxgad.base.settings import setting
+from jaxgad.methods.baselines.generalists import GeneralistConfig, GeneralistMethod
+from jaxgad.methods.baselines.networks import Hidden
+from jaxgad.methods.baselines.self_supervised import SelfSupervisedNetwork
+from jaxgad.methods.protocol import Batch
+from jaxgad.nn.aggregates import neighbour_mean
+from jaxgad.nn.graphs import Links, link_weights, node_mask
+from jaxgad.nn.losses import Labels, class_weights
+from jaxgad.nn.numerics import cosine, length
+
+CONTRASTED, TEMPERATURE, LINKS_KEPT, COLUMNS_KEPT = 1024, 0.5, 0.8, 0.7
+
+
+@dataclass(frozen=True, kw_only=True)
+class UNPromptConfig(GeneralistConfig):
+    layers: int = setting(1, "Of g.", 1, 16)
+    prompts: int = setting(10, "How many prompt vectors.", 1, 1024)
+
+
+class UNPromptNetwork(SelfSupervisedNetwork):
+    def setup(self) -> None:
+        self.encoder = [nn.Dense(self.config.width) for _ in range(self.config.layers)]
+        self.choice = nn.Dense(self.config.prompts, use_bias=False)
+        self.prompts = nn.Dense(self.config.components, use_bias=False)
+        self.transformation = nn.Dense(self.config.width)
+
+    def __call__(self, graph: Batch) -> Float[Array, " nodes"]:
+        own, predicted = jnp.split(self.embed(graph), 2, axis=1)
+        return -cosine(own, predicted)
+
+    def embed(self, graph: Batch) -> Hidden:
+        """A node's latent attributes, and then those that its neighbours predict."""
+        prompted = graph.nodes + self.prompts(nn.softmax(self.choice(graph.nodes)))
+        views = prompted, neighbour_mean(graph, prompted)
+        return jnp.hstack([self.transformation(self._encoded(v, is_frozen=True)) for v in views])
+
+    def loss(self, graph: Batch, labels: Labels) -> Float[Array, ""]:
+        signs = jnp.where(labels == 1, -1, 1)
+        return (signs * self(graph)) @ class_weights(labels, self.config.balance)
+
+    def contrast(self, graph: Batch, _: Labels) -> Float[Array, ""]:
+        for_rows, for_links, for_columns = jax.random.split(self.make_rng("dropout"), 3)
+        rows = jax.random.randint(for_rows, (CONTRASTED,), 0, node_mask(graph).sum())
+        is_linked = jax.random.bernoulli(for_links, LINKS_KEPT, graph.senders.shape)
+        corrupted = graph._replace(
+            nodes=graph.nodes
+            * jax.random.bernoulli(for_columns, COLUMNS_KEPT, graph.nodes.shape[1:]),
+            edges=Links(link_weights(graph) * is_linked),
+        )
+        views = [self._encoded(neighbour_mean(g, g.nodes)[rows]) for g in (graph, corrupted)]
+        first, second = (each / jnp.maximum(length(each), 1e-6)[:, None] for each in views)
+        logits, own = first @ second.T / TEMPERATURE, jnp.arange(CONTRASTED)
+        costs = optax.softmax_cross_entropy_with_integer_labels
+        return (costs(logits, own) + costs(logits.T, own)).mean() / 2
+
+    def _encoded(self, hidden: Hidden, is_frozen: bool = False) -> Hidden:
+        for layer in self.encoder:
+            if is_frozen and not self.is_initializing():
+                weights = jax.lax.stop_gradient(layer.variables["params"])
+                hidden = hidden @ weights["kernel"] + weights["bias"]
+            else:
+                hidden = layer(hidden)
+            hidden = self.dropped(nn.leaky_relu(hidden, 0.25))
+        return hidden
+
+
+@dataclass(frozen=True)
+class UNPrompt(GeneralistMethod):
+    network_class: ClassVar[Any] = UNPromptNetwork
+    stages: ClassVar[tuple[str, ...]] = ("contrast", "loss")
+
+    config: UNPromptConfig = UNPromptConfig()

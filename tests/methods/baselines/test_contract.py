@@ -1,0 +1,61 @@
+"""What every baseline of the papers promises. One fit of each serves all the tests."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxgad
+from jaxgad.methods.registry import BUILT_IN, default_detector
+
+pytestmark = pytest.mark.slow
+
+EDGES, NODES = jaxgad.payment_tables(400, frauds=30)
+GRAPH = jaxgad.read_graph(EDGES, NODES)
+SHOWN, JUDGED = jaxgad.Budget(train_share=0.5).draw(GRAPH, 0)
+NAMES = sorted(BUILT_IN.keys() - {"arc", "blend", "scout", "tgtod", "degree", "iforest", "trees"})
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def result(request):
+    detector = default_detector(request.param)
+    if hasattr(detector.config, "dropout"):
+        detector = detector.configure(width=16, epochs=20, learning_rate=0.02)
+    if request.param == "tam":
+        detector = detector.configure(runs=1, truncations=2)
+    if request.param in ("unprompt", "anomalygfm"):
+        detector = detector.pretrain(
+            jaxgad.read_graph(*jaxgad.payment_tables(400, frauds=30, seed=1))
+        )
+    return detector.score(GRAPH, SHOWN)
+
+
+def test_it_learns(result):
+    if result.detector.losses is not None and result.method != "arc_zero":
+        assert result.detector.losses[-5:].mean() < result.detector.losses[0]
+    assert result.scores.std() > 0
+    assert result.ranks_the_unusual or jaxgad.measure(result.scores, JUDGED).auroc > 0.8
+
+
+def test_a_saved_model_scores_alike_beside_unconnected_rows_in_any_order(result, tmp_path):
+    result.detector.save(tmp_path)
+    copies = EDGES[:500].assign(src=EDGES.src + "x", dst=EDGES.dst + "x")
+    edges = pd.concat([EDGES, copies]).sample(frac=1, random_state=0)
+    nodes = pd.concat([NODES, NODES.assign(node=NODES.node + "x")]).sample(frac=1, random_state=0)
+    larger = jaxgad.read_graph(edges, nodes)
+    found = pd.Series(jaxgad.load(tmp_path).rescore(larger), larger.node_ids)[GRAPH.node_ids]
+    assert_allclose(found, result.scores, atol=1e-3 * result.scores.std())
+
+
+def test_the_pure_function_gives_the_scores_and_lowers_for_accelerators(result):
+    apply, state, batch = result.detector.functional(GRAPH)
+    exported = jax.export.export(jax.jit(apply), platforms=["cpu", "cuda", "tpu"])(state, batch)
+    assert_allclose(
+        exported.call(state, batch)[:400], result.scores, atol=1e-3 * result.scores.std()
+    )
+
+
+def test_its_alerts_get_reasons(result):
+    frame = jaxgad.explain(result.with_alerts(3)).to_frame()
+    assert np.all(frame.reason[frame.flag == 1].str.len() > 0)
