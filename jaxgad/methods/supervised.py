@@ -111,6 +111,10 @@ class ClassifierMethod(Method):
     def cost(self) -> Loss:
         return optax.sigmoid_binary_cross_entropy
 
+    def for_training(self, batch: Batch) -> tuple[Classifier, Batch]:
+        """A network and a batch that give the same logits from the same weights, but sooner."""
+        return self.classifier, batch
+
     def fit(self, params: Any, batch: Batch, labels: BatchLabels, key: Array) -> Variables:
         return self.fit_one(params, batch, labels, key)
 
@@ -133,9 +137,10 @@ class ClassifierMethod(Method):
             range(len(tasks)), lambda i: (id(tasks[i].batch), signature(labels[i]))
         ):
             batch = tasks[group[0]].batch
+            network, inputs = self.for_training(batch)
             objective = Classification(
-                network=self.classifier,
-                batch=batch,
+                network=network,
+                batch=inputs,
                 start=start,
                 cost=self.cost,
                 balance=self.settings.balance,

@@ -17,7 +17,7 @@ from jaxgad.base.programs import HostOrDevice
 from jaxgad.data.features.links import LinkEncoding
 from jaxgad.data.graph.columns import Matrix
 from jaxgad.data.graph.graph import Graph
-from jaxgad.data.graph.padding import SMALL_EDGES, graph_bucket, pad_rows
+from jaxgad.data.graph.padding import SMALL_EDGES, bucket, graph_bucket, pad_rows
 from jaxgad.data.graph.randomness import sample_rows
 from jaxgad.nn.graphs import Links, node_mask
 from jaxgad.nn.numerics import AnyArray
@@ -89,6 +89,24 @@ def padded(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
         senders=pad_rows(graph.senders, edge_slots, nodes),
         receivers=pad_rows(graph.receivers, edge_slots, nodes),
         globals=by_node[1],
+        n_node=np.array([nodes, node_slots - nodes], np.int32),
+        n_edge=np.array([edges, edge_slots - edges], np.int32),
+    )
+
+
+def tightly_padded(batch: jraph.GraphsTuple) -> jraph.GraphsTuple:
+    """Without `globals`. Over many epochs, the padding that spares a compilation costs more."""
+    nodes, edges = node_count(batch), int(batch.n_edge[0])
+    node_slots = min(bucket(nodes + 1, least=512), padded_count(batch))
+    edge_slots = min(bucket(edges, least=4096), len(batch.senders))
+    by_edge = batch.edges, batch.senders, batch.receivers
+    links, senders, receivers = jax.tree.map(lambda rows: rows[:edge_slots], by_edge)
+    return jraph.GraphsTuple(
+        nodes=batch.nodes[:node_slots],
+        edges=links,
+        senders=senders,
+        receivers=receivers,
+        globals=None,
         n_node=np.array([nodes, node_slots - nodes], np.int32),
         n_edge=np.array([edges, edge_slots - edges], np.int32),
     )

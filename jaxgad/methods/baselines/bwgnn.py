@@ -19,6 +19,7 @@ from jaxgad.methods.baselines.networks import (
     NetworkConfig,
     NetworkMethod,
 )
+from jaxgad.methods.baselines.sparse_features import Dense
 from jaxgad.methods.protocol import Batch
 from jaxgad.nn.aggregates import (
     gcn_propagate,
@@ -45,10 +46,10 @@ class BWGNNNetwork(nn.Module):
     @nn.compact
     def __call__(self, graph: Batch, train: bool = False) -> Hidden:
         width, dropout = self.config.width, nn.Dropout(self.config.dropout, deterministic=not train)
-        hidden = nn.relu(nn.Dense(width, name="first")(graph.nodes))
-        hidden = dropout(nn.relu(nn.Dense(width, name="second")(hidden)))
+        hidden = nn.relu(Dense(width, name="first")(graph.nodes))
+        hidden = dropout(nn.relu(Dense(width, name="second")(hidden)))
         filtered = jnp.hstack(beta_wavelets(graph, hidden, self.config.layers))
-        return dropout(nn.relu(nn.Dense(width, name="output")(filtered)))
+        return dropout(nn.relu(Dense(width, name="output")(filtered)))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from jaxgad.methods.baselines.self_supervised import (
     SelfSupervisedMethod,
     SelfSupervisedNetwork,
 )
+from jaxgad.methods.baselines.sparse_features import Dense, with_sparse_features
 from jaxgad.methods.protocol import Batch
 from jaxgad.nn.aggregates import (
     neighbour_mean,
@@ -44,8 +45,8 @@ class CoLAConfig(SelfSupervisedConfig):
 
 class CoLANetwork(SelfSupervisedNetwork):
     def setup(self) -> None:
-        self.encoder = [nn.Dense(self.config.width) for _ in range(self.config.layers)]
-        self.bilinear = nn.Dense(self.config.width, use_bias=False)
+        self.encoder = [Dense(self.config.width) for _ in range(self.config.layers)]
+        self.bilinear = Dense(self.config.width, use_bias=False)
 
     def __call__(self, graph: Batch) -> Float[Array, " nodes"]:
         hidden, contexts = self._with_contexts(graph)
@@ -75,3 +76,6 @@ class CoLA(SelfSupervisedMethod):
     network_class: ClassVar[type[SelfSupervisedNetwork]] = CoLANetwork
 
     config: CoLAConfig = CoLAConfig()
+
+    def for_training(self, batch: Batch) -> Batch:
+        return with_sparse_features(super().for_training(batch))

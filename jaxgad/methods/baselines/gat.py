@@ -23,6 +23,7 @@ from jaxgad.methods.baselines.networks import (
     Stack,
     by_head,
 )
+from jaxgad.methods.baselines.sparse_features import Dense
 from jaxgad.methods.protocol import Batch
 from jaxgad.nn.attention import neighbour_attention
 
@@ -40,7 +41,7 @@ class GATLayer(nn.Module):
             self.config.heads,
             nn.initializers.glorot_uniform(),
         )
-        projected = nn.Dense(width, use_bias=False, kernel_init=glorot, name="projection")(hidden)
+        projected = Dense(width, use_bias=False, kernel_init=glorot, name="projection")(hidden)
         to_receiver = self.param("to_receiver", glorot, (heads, width // heads))
         to_sender = self.param("to_sender", glorot, (heads, width // heads))
         attended = [
@@ -48,7 +49,7 @@ class GATLayer(nn.Module):
             for head, values in enumerate(by_head(projected, heads))
         ]
         if self.separates:
-            return nn.Dense(width, name="output")(jnp.hstack([projected, *attended]))
+            return Dense(width, name="output")(jnp.hstack([projected, *attended]))
         return jnp.hstack(attended) + self.param("bias", nn.initializers.zeros, (width,))
 
     def _attend(

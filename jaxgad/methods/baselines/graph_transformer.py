@@ -18,6 +18,7 @@ from jaxgad.methods.baselines.networks import (
     Stack,
     by_head,
 )
+from jaxgad.methods.baselines.sparse_features import Dense
 from jaxgad.methods.protocol import Batch
 from jaxgad.nn.attention import neighbour_attention
 from jaxgad.nn.numerics import row_products
@@ -30,13 +31,13 @@ class GraphTransformerLayer(nn.Module):
     def __call__(self, graph: Batch, hidden: Hidden) -> Hidden:
         width, heads = self.config.width, self.config.heads
         projections = (
-            by_head(nn.Dense(width, name=name)(hidden), heads) for name in ("query", "key", "value")
+            by_head(Dense(width, name=name)(hidden), heads) for name in ("query", "key", "value")
         )
         attended = []
         for queries, keys, values in zip(*projections, strict=True):
             products = row_products(queries[graph.receivers], keys[graph.senders])
             attended.append(neighbour_attention(graph, values, products / (width // heads) ** 0.5))
-        return nn.Dense(width, name="residual")(hidden) + jnp.hstack(attended)
+        return Dense(width, name="residual")(hidden) + jnp.hstack(attended)
 
 
 @dataclass(frozen=True)

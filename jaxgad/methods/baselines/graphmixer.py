@@ -19,10 +19,12 @@ from jaxtyping import Bool, Float, Int
 
 from jaxgad.base.settings import setting
 from jaxgad.data.features.amounts import Amounts, edge_amounts
+from jaxgad.data.features.batches import tightly_padded
 from jaxgad.data.features.column_inputs import ColumnInputs, prepare_columns
 from jaxgad.data.graph.graph import Graph
 from jaxgad.methods.baselines.networks import Hidden, NetworkConfig, NetworkMethod
 from jaxgad.methods.protocol import Batch, Description
+from jaxgad.methods.supervised import Classifier
 from jaxgad.nn.aggregates import neighbour_mean
 from jaxgad.nn.numerics import AnyArray
 
@@ -118,6 +120,11 @@ class GraphMixer(NetworkMethod):
             is_real=by_node(is_recent, bool),
         )
         return frozen, batch._replace(globals=recent)
+
+    def for_training(self, batch: Batch) -> tuple[Classifier, Batch]:
+        tight = tightly_padded(batch)
+        recent = RecentEdges(*(rows[: len(tight.nodes)] for rows in batch.globals))
+        return self.classifier, tight._replace(globals=recent)
 
     def column_inputs(self, frozen: MixerInputs) -> ColumnInputs:
         return frozen.columns

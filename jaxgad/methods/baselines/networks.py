@@ -11,8 +11,10 @@ from jaxtyping import Float
 
 from jaxgad.base.errors import InputError
 from jaxgad.base.settings import setting
+from jaxgad.data.features.batches import tightly_padded
+from jaxgad.methods.baselines.sparse_features import Dense, SparseFeatures, with_sparse_features
 from jaxgad.methods.protocol import Batch
-from jaxgad.methods.supervised import ClassifierMethod, SupervisedConfig
+from jaxgad.methods.supervised import Classifier, ClassifierMethod, SupervisedConfig
 
 Hidden = Float[Array, "nodes width"]
 
@@ -42,7 +44,7 @@ class Stack(nn.Module):
 
     @nn.compact
     def __call__(self, graph: Batch, train: bool = False) -> Hidden:
-        hidden = jnp.asarray(graph.nodes)
+        hidden = graph.nodes
         for _ in range(self.config.layers):
             hidden = nn.relu(self.layer(self.config)(graph, hidden))
             hidden = nn.Dropout(self.config.dropout, deterministic=not train)(hidden)
@@ -58,11 +60,16 @@ class NetworkMethod(ClassifierMethod):
         """The settings without those of training, so that new rates compile nothing."""
         return self.without_host_settings.config
 
+    def for_training(self, batch: Batch) -> tuple[Classifier, Batch]:
+        return self.classifier, with_sparse_features(tightly_padded(batch))
+
 
 def propagated_product(propagate: Callable[[Array], Array], hidden: Hidden, width: int) -> Hidden:
     """P H W for a linear P, in the order that moves fewer columns along the edges."""
-    dense = nn.Dense(width, use_bias=False, kernel_init=nn.initializers.glorot_uniform())
-    return dense(propagate(hidden)) if hidden.shape[1] <= width else propagate(dense(hidden))
+    dense = Dense(width, use_bias=False, kernel_init=nn.initializers.glorot_uniform())
+    if isinstance(hidden, SparseFeatures) or hidden.shape[1] > width:
+        return propagate(dense(hidden))
+    return dense(propagate(hidden))
 
 
 def by_head(hidden: Hidden, heads: int) -> list[Float[Array, "nodes head_width"]]:

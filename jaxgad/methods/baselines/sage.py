@@ -17,6 +17,7 @@ from jaxgad.methods.baselines.networks import (
     Stack,
     propagated_product,
 )
+from jaxgad.methods.baselines.sparse_features import Dense
 from jaxgad.methods.protocol import Batch
 from jaxgad.nn.aggregates import (
     neighbour_mean,
@@ -28,7 +29,7 @@ class SAGELayer(nn.Module):
 
     @nn.compact
     def __call__(self, graph: Batch, hidden: Hidden) -> Hidden:
-        own = nn.Dense(self.config.width, name="own")(hidden)
+        own = Dense(self.config.width, name="own")(hidden)
         return own + propagated_product(partial(neighbour_mean, graph), hidden, self.config.width)
 
 

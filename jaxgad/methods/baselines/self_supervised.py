@@ -17,6 +17,7 @@ from jaxgad.base.settings import (
     check_settings,
     setting,
 )
+from jaxgad.data.features.batches import tightly_padded
 from jaxgad.methods.protocol import Batch, BatchLabels, Description, Fit, Method, Task
 from jaxgad.train.loop import train_seeds
 from jaxgad.train.objective import Objective, Scalar, Updates, apply_in_training
@@ -83,6 +84,10 @@ class SelfSupervisedMethod(Method):
     def network(self) -> Any:
         return self.network_class(self.without_host_settings.config)
 
+    def for_training(self, batch: Batch) -> Batch:
+        """A batch that gives the network the same loss, but sooner."""
+        return tightly_padded(batch)
+
     def fit(self, params: None, batch: Batch, labels: BatchLabels, key: Array) -> Variables:
         return self.fit_one(params, batch, labels, key)
 
@@ -100,7 +105,7 @@ class SelfSupervisedMethod(Method):
         fits = dict[int, Fit]()
         for group in grouped(range(len(tasks)), lambda index: id(tasks[index].batch)):
             batch, seeds = tasks[group[0]].batch, [tasks[index].seed for index in group]
-            objective = SelfSupervision(self.network, batch._replace(globals=None), start)
+            objective = SelfSupervision(self.network, self.for_training(batch), start)
             trained = train_seeds(
                 objective, seeds, options, per_seed=[tasks[i].rate(options) for i in group]
             )

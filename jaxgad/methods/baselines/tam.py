@@ -20,6 +20,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
+from jaxgad.base.programs import Program
 from jaxgad.base.settings import setting
 from jaxgad.methods.baselines.gcn import GCNLayer
 from jaxgad.methods.baselines.self_supervised import (
@@ -27,6 +28,7 @@ from jaxgad.methods.baselines.self_supervised import (
     SelfSupervisedMethod,
     SelfSupervisedNetwork,
 )
+from jaxgad.methods.baselines.sparse_features import with_sparse_features
 from jaxgad.methods.protocol import Batch
 from jaxgad.nn.aggregates import (
     degrees,
@@ -35,6 +37,8 @@ from jaxgad.nn.aggregates import (
 from jaxgad.nn.graphs import Links, link_weights, node_mask
 from jaxgad.nn.numerics import length, masked_mean, row_products
 
+LINKS_AT_ONCE = 4096
+
 
 @dataclass(frozen=True, kw_only=True)
 class TAMConfig(SelfSupervisedConfig):
@@ -42,6 +46,16 @@ class TAMConfig(SelfSupervisedConfig):
     runs: int = setting(3, "Independent series of truncations.", 1, 16)
     truncations: int = setting(4, "In each series.", 1, 16)
     repulsion: float = setting(1.0, "λ: the weight of the likeness to other nodes.", 0)
+
+
+@Program
+def link_distances(graph: Batch) -> Float[Array, " edges"]:
+    features = jax.lax.stop_gradient(graph.nodes)
+
+    def distance(ends: tuple[Array, Array]) -> Array:
+        return length(features[ends[0]] - features[ends[1]])
+
+    return jax.lax.map(distance, (graph.senders, graph.receivers), batch_size=LINKS_AT_ONCE)
 
 
 def truncated(
@@ -93,16 +107,20 @@ class TAMNetwork(SelfSupervisedNetwork):
             variable_axes={"params": 0},
             split_rngs={"params": True, "dropout": True},
         )
+        distances = graph.globals if isinstance(graph.globals, Array) else link_distances(graph)
         graph = jax.tree.map(jnp.asarray, graph._replace(globals=None))
-        return networks(self.config, name="networks")(graph, self._truncated_weights(graph))[1]
+        return networks(self.config, name="networks")(
+            graph, self._truncated_weights(graph, distances)
+        )[1]
 
-    def _truncated_weights(self, graph: Batch) -> Float[Array, "networks edges"]:
+    def _truncated_weights(
+        self, graph: Batch, distances: Float[Array, " edges"]
+    ) -> Float[Array, "networks edges"]:
         shape = self.config.runs, self.config.truncations
         positions = self.variable(
             "drawn", "positions", lambda: jax.random.uniform(self.make_rng("params"), shape)
         ).value
-        features = jax.lax.stop_gradient(graph.nodes)
-        distances, found = length(features[graph.senders] - features[graph.receivers]), []
+        found = []
         for run in range(self.config.runs):
             cut = graph
             for step in range(self.config.truncations):
@@ -119,3 +137,8 @@ class TAM(SelfSupervisedMethod):
     network_class: ClassVar[type[SelfSupervisedNetwork]] = TAMNetwork
 
     config: TAMConfig = TAMConfig()
+
+    def for_training(self, batch: Batch) -> Batch:
+        """The distances are measured once, and travel as its `globals`."""
+        batch = super().for_training(batch)
+        return with_sparse_features(batch)._replace(globals=link_distances(batch))

@@ -104,6 +104,16 @@ def test_two_layers(name):
     assert_allclose(found, relu(LAYERS[name](second, relu(LAYERS[name](first, X)))), atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["sage", "gat", "sgc"])
+def test_training_on_sparse_or_propagated_features_has_the_same_logits(name):
+    words = RNG.random((40, 300), "f") * (RNG.random((40, 300)) < 0.02)
+    batch, method = GRAPH._replace(nodes=words), default_detector(name).method
+    network, inputs = method.for_training(batch)
+    assert inputs.nodes is not words
+    logits, variables = jax.jit(method.classifier.init_with_output)(jax.random.key(0), batch)
+    assert_allclose(jax.jit(network.apply)(variables, inputs)[:N], logits[:N], atol=1e-5)
+
+
 def test_sgc():
     weights, found = run("sgc", layers=3)
     propagated = np.linalg.matrix_power(normalised(A + EYE), 3) @ X
