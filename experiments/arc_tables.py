@@ -70,8 +70,8 @@ def table4(data: Path, seeds: int = 5) -> None:
 
 
 @app.command()
-def authors(data: Path, seeds: int = 5) -> None:
-    """ARC with the settings and the preprocessing of the authors' code."""
+def authors(data: Path, seeds: int = 2, draws: int = 20) -> None:
+    """ARC with the settings and the preprocessing of the authors' code, and without two stages."""
 
     def choices(name: str) -> dict[str, Any]:
         scaling = "rows" if name in ROW_SCALED else "none"
@@ -84,13 +84,23 @@ def authors(data: Path, seeds: int = 5) -> None:
     method, graphs = jaxgad.ARC(jaxgad.ARCConfig.authors()).method, find(data, ARC_TEST)
     prepared = [training_graph(*each) for each in training_graphs(data).items()]
     runs = train_arc(method, prepared, range(seeds), method.pretraining)
-    trained = [jaxgad.ARC(method.config, run.variables) for run in runs]
+    stages: dict[str, Any] = {
+        "authors": {},
+        "without stored loops": {"stored_edges": False},
+        "with jaxgad's PCA": {"alignment": "smoothness"},
+    }
+
+    def detectors(name: str, changes: dict[str, Any]) -> list[jaxgad.ARC]:
+        config = replace(method.config, **choices(name), **changes)
+        trained = [jaxgad.ARC(config, run.variables) for run in runs]
+        return [trained[draw % seeds] for draw in range(draws)]
+
     sweeps = [
         jaxgad.evaluate(
             {name: path},
-            {"ARC, authors' settings": [each.configure(**choices(name)) for each in trained]},
+            {title: detectors(name, changes) for title, changes in stages.items()},
             TEN_SHOT,
-            seeds,
+            draws,
         )
         for name, path in graphs.items()
     ]

@@ -23,6 +23,8 @@ CPU_CHUNK, ACCELERATOR_CHUNK = 512, 2**22
 # On fewer edges the CPU's CSR kernel gains less than its import costs. It is fast only on whole
 # vectors of columns, which for a single column repays itself only in a dense graph.
 LEAST_CSR_EDGES, CSR_COLUMN_STEP, DENSE_DEGREE = 2**17 + 1, 8, 32
+# Several times this many columns, as seeds under `vmap` have, count as more edges.
+USUAL_WIDTH = 24
 
 
 def adjacency_product(
@@ -133,7 +135,7 @@ def _csr_if_possible(
 def _lower_for_cpu(context: Any, *arrays: Any, **settings: Any) -> Any:
     (_, width), (edges,) = (each.shape for each in context.avals_in[:2])
     least_width = 1 if edges >= DENSE_DEGREE * settings["size"] else 2
-    is_worth_it = edges >= LEAST_CSR_EDGES and width >= least_width
+    is_worth_it = edges * max(width // USUAL_WIDTH, 1) >= LEAST_CSR_EDGES and width >= least_width
     # An exported program may not call that kernel, since a later jaxlib need not have it.
     use_csr = settings["sorted_by"] and is_worth_it and not context.is_forward_compat()
     function = _csr_if_possible if use_csr else partial(_gather_and_scatter, chunk=CPU_CHUNK)
