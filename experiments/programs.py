@@ -49,6 +49,7 @@ def jobs() -> Iterator[str]:
             arc,
             scout,
             *networks,
+            *(default_detector(name).configure(epochs=1) for name in ("sgc", "gat", "gt", "tam")),
         ]:
             yield detector.name
             fitted = detector.fit(graph, None if detector.name == "blend" else labels)
