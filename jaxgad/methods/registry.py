@@ -46,7 +46,6 @@ BUILT_IN = {
 SAVED_ONLY = {
     "supervised": "supervised:Supervised",
     "event_scout": "scout.events.detector:EventScout",
-    "transferred": "baselines.transferred:Transferred",
 }
 
 _registered: dict[str, Callable[[], Any]] = {}

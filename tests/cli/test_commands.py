@@ -157,3 +157,20 @@ def test_bad_input_gets_one_message_and_loses_nothing(command, months, arguments
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+def test_scout_without_labels_saves_a_model_that_takes_labels_later(command, scout):
+    assert (
+        command("score", "demo", "--method=scout", "--save-model=model", "--out=a.csv").status == 0
+    )
+    assert command("score", "demo", "--model=model", "--out=b.csv").status == 0
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()
+    labels = {0: 0, 1: 0, 1415: 1}
+    updated = jaxgad.load("model").update("demo", labels).rescore("demo")
+    assert updated == pytest.approx(scout.score("demo", labels).scores, abs=1e-3)
+
+
+def test_a_generalist_needs_graphs_to_pretrain_on(command):
+    options = "score", "demo", "--method=anomalygfm", "--out=scores.csv"
+    assert "Give graphs to --pretrain on" in command(*options).err
+    assert "with anomalygfm" in command(*options, "--pretrain=demo").err

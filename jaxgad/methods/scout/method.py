@@ -211,6 +211,7 @@ class ScoutMethod(PretrainedMethod):
 class UnlabelledScoutMethod(ScoutMethod):
     """For a graph that no label will follow. The features that labels meet take half the time."""
 
+    name: ClassVar[str] = "scout"
     for_labels: ClassVar[bool] = False
 
 
