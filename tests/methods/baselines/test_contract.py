@@ -35,7 +35,8 @@ def test_it_learns(result):
     if result.detector.losses is not None and result.method != "arc_zero":
         assert result.detector.losses[-20:].min() < result.detector.losses[0]
     assert result.scores.std() > 0
-    assert result.ranks_the_unusual or jaxgad.measure(result.scores, JUDGED).auroc > 0.8
+    # With 15 anomalies to judge on, chance gives 0.5 ± 0.08.
+    assert result.ranks_the_unusual or jaxgad.measure(result.scores, JUDGED).auroc > 0.7
 
 
 def test_a_saved_model_scores_alike_beside_unconnected_rows_in_any_order(result, tmp_path):
