@@ -118,7 +118,8 @@ class Budget:
                 raise InputError("Under a split by time, give a validation share and not counts.")
             following = replace(self, test_until=min(self.train_until + self.validation_share, 1))
             start, end = following.period(graph) or (0, 0)
-            rows = (start < first_seen(graph)) & (first_seen(graph) <= end)
+            ticks = first_seen(graph)
+            rows = (start < ticks) & (ticks <= end)
         else:
             every = np.ones(graph.num_rows, bool)
             rows = self._at_random(graph, seed, every, with_validation=True)

@@ -69,9 +69,7 @@ def read_event_table(
     )
     if known_at is not None:
         events = replace(events, stated_known_at=read_known_at(known_at, numbers, events, schema))
-    options = schema.options() | _settled_options(schema, table, time_column, times)
-    if numbers.mark == ",":
-        options["decimal"] = "comma"
+    options = schema.options() | _settled_options(schema, table, numbers, time_column, times)
     if time_column is not None and column_key(time_column.name) != column_key(schema.time_column):
         table.notes.append(f"Took the column {time_column.name!r} as the events' time.")
         options["time_column"] = time_column.name
@@ -98,7 +96,11 @@ def read_event_table(
 
 
 def _settled_options(
-    schema: Schema, table: Table, time_column: Column | None, times: Times | None
+    schema: Schema,
+    table: Table,
+    numbers: NumberReader,
+    time_column: Column | None,
+    times: Times | None,
 ) -> dict[str, Any]:
     """What this table has shown, and what one day's few values might not."""
     settled: dict[str, Any] = {
@@ -106,6 +108,8 @@ def _settled_options(
         for option, role in [("amount", "amount"), ("categorical", "category")]
         if (names := [each.column for each in table.roles if each.role == role])
     }
+    if numbers.mark == ",":
+        settled["decimal"] = "comma"
     if time_column and times and (order := shown_date_order(time_column, times.values)):
         settled["date_order"] = order
     return settled

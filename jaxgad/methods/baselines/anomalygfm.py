@@ -36,6 +36,10 @@ class AnomalyGFMConfig(GeneralistConfig):
     beta: float = setting(0.0, "The weight of a node's unlikeness to the normal prototype.", 0)
 
 
+def _residuals(graph: Batch, hidden: Hidden) -> Hidden:
+    return hidden - neighbour_mean(graph, hidden, isolated="own")
+
+
 class AnomalyGFMNetwork(SelfSupervisedNetwork):
     def setup(self) -> None:
         width = self.config.width
@@ -50,13 +54,11 @@ class AnomalyGFMNetwork(SelfSupervisedNetwork):
         return jnp.logaddexp(anomalous, jnp.log(self.config.beta) - normal)
 
     def embed(self, graph: Batch) -> Hidden:
-        """The residuals."""
-        hidden = self._hidden(graph)
-        return hidden - neighbour_mean(graph, hidden, isolated="own")
+        return _residuals(graph, self._hidden(graph))
 
     def loss(self, graph: Batch, labels: Labels) -> Float[Array, ""]:
         hidden, classes = self._hidden(graph), (labels == 1).astype(jnp.int32)
-        residuals = hidden - neighbour_mean(graph, hidden, isolated="own")
+        residuals = _residuals(graph, hidden)
         gaps = jnp.square(residuals - self.mapping(self.noise.value)[classes]).mean(axis=1)
         costs = optax.sigmoid_binary_cross_entropy(self.classifier(hidden)[:, 0], classes)
         return (costs + gaps) @ class_weights(labels, self.config.balance)

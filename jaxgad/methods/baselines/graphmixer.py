@@ -85,7 +85,7 @@ class GraphMixer(NetworkMethod):
 
     @property
     def network(self) -> nn.Module:
-        return GraphMixerNetwork(self.without_host_settings.config)
+        return GraphMixerNetwork(self.shape)
 
     def prepare(self, graph: Graph, frozen: MixerInputs | None = None) -> tuple[MixerInputs, Batch]:
         graph.check_static(self.name)
